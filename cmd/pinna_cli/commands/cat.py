@@ -1,0 +1,24 @@
+from itertools import chain
+
+from pinna_cli.options import Force, Inputs, Output
+
+
+def run(sources: Inputs = None, output: Output = None, force: Force = False) -> None:
+    """Join files or saved streams of one kind.
+
+    With one input and -o, this turns a saved stream into a plain file.
+
+    Example: pinna cat views-1.h5 views-2.h5 -o views.h5
+    """
+    from pinna.errors import PinnaError
+    from pinna.learning.dataset import distinct
+    from pinna_cli.inputs import read_all
+    from pinna_cli.outputs import Sink
+
+    sink = Sink(output, "joined.h5", force, sources)
+    rest = read_all(sources)
+    first = next(rest)
+    if first.kind == "network" and next(rest, None):
+        raise PinnaError("a network cannot be joined with anything; keep each in its own file")
+    batches = chain([first], rest)
+    sink.write(distinct(batches) if first.kind == "dataset" else batches)

@@ -1,0 +1,74 @@
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pinna_cli.options import Force, Json, TableOutput, Unit, Units
+
+
+def run(
+    a: Annotated[Path | None, typer.Argument(metavar="[A]", help="Predictions, or the shapes to score.")] = None,
+    b: Annotated[Path | None, typer.Argument(metavar="[B]", help="Their targets.")] = None,
+    surface: Annotated[bool, typer.Option("--surface", help="Measure to triangles, not to vertices.")] = False,
+    regions: Annotated[bool, typer.Option("--regions", help="Add a row for each anatomical region.")] = False,
+    error_mesh: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write A coloured by error (.ply, .obj, .glb); of many, the worst."),
+    ] = None,
+    in_order: Annotated[bool, typer.Option("--in-order", help="Pair the ears of A and B by row, not by id.")] = False,
+    units: Units = Unit.mm,
+    json: Json = False,
+    output: TableOutput = None,
+    force: Force = False,
+) -> None:
+    """Measure how far shapes lie from their targets, in mm.
+
+    A and B are mesh files, point clouds, meshes or parameters. Predictions carry their own targets, and are shown
+    beside the unchanged template. Mean and median are taken in the direction with the larger maximum.
+
+    Example: pinna distance pred.ply target.ply
+    """
+    from pinna.errors import PinnaError
+    from pinna.files import store, tables
+    from pinna.files.batch import Batch, merge_histories
+    from pinna.files.meshes import COLOURED, format_of, write_mesh
+    from pinna.metrics.distances import nearest
+    from pinna.metrics.scoring import Pair, matched_pairs, prediction_pairs, score
+    from pinna_cli.inputs import is_mesh_file, place, read
+    from pinna_cli.messages import counted, say
+    from pinna_cli.outputs import TableSink, claim
+
+    sink = TableSink(output, json, force, [a, b])
+    if error_mesh and format_of(claim(error_mesh, force, [a, b])) not in COLOURED:
+        raise PinnaError(f"{error_mesh.name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
+    histories: set[tuple[str, ...]] = set()
+    worst: list[tuple[float, Pair]] = []
+
+    def shapes() -> Iterator[Batch]:
+        for batch in counted(read(a, units)):
+            histories.add(batch.history)
+            yield batch
+
+    def rows(pairs: Iterable[Pair]) -> Iterator[dict[str, Any]]:
+        for pair, found in score(pairs, surface, regions):
+            worst[:] = [max([*worst, (float(found[0]["median"]), pair)], key=lambda entry: entry[0])]
+            yield from found
+
+    with ExitStack() as stack:
+        if b is None:
+            table = tables.table(rows(prediction_pairs(shapes())))
+        else:
+            targets = next(read(b, units)) if is_mesh_file(b) else stack.enter_context(store.random_access(place(b)))
+            histories.add(targets.history)
+            table = tables.table(rows(matched_pairs(shapes(), targets, in_order)))
+    if error_mesh:
+        from pinna.report.pictures import error_colours
+
+        pair = worst[0][1]
+        errors = nearest(pair.a.vertices, pair.b, surface)
+        write_mesh(error_mesh, pair.a, error_colours(errors, errors.max()))
+        say(f"{error_mesh} shows {pair.labels['id']}, from violet at 0 to yellow at {errors.max():.3g} mm")
+    sink.write(replace(table, history=merge_histories(sorted(histories))))

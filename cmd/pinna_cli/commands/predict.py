@@ -1,0 +1,44 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pinna_cli.options import Device, Force, Input, Output, Processor
+
+Split = StrEnum("Split", ["train", "validation", "test", "all"])
+
+
+def run(
+    source: Input = None,
+    network: Annotated[Path, typer.Option(metavar="FILE", help="A network from `pinna train`.")] = Path("network.h5"),
+    split: Annotated[Split | None, typer.Option(help="Which ears of a dataset.  [default: test]")] = None,
+    no_refine: Annotated[bool, typer.Option("--no-refine", help="The network's answer alone.")] = False,
+    device: Device = Processor.auto,
+    output: Output = None,
+    force: Force = False,
+) -> None:
+    """Recover parameters from views with a network.
+
+    True values are passed on as `target`, so that `pinna distance` needs nothing else.
+
+    Example: pinna predict dataset.h5 --network network.h5 | pinna distance | pinna stats
+    """
+    from pinna.errors import PinnaError
+    from pinna.files import store
+    from pinna_cli.inputs import read
+    from pinna_cli.messages import say
+    from pinna_cli.outputs import Sink
+
+    sink = Sink(output, "predictions.h5", force, [source, network])
+    if not network.exists():
+        raise PinnaError(f"there is no network {network}; make one with `pinna train`, or name one with --network")
+    views, stored = read(source), store.first(network).require("network")
+
+    from pinna.learning.network import Network, choose_device
+    from pinna.learning.prediction import predict
+
+    model = Network.of(stored).place(choose_device(device))
+    del stored
+    sink.write(predict(views, model, split))
+    say(f"ran {model.name} from {network}")

@@ -1,0 +1,89 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pinna_cli.options import Device, Force, Group, Processor, ViewCount
+
+
+def run(
+    dataset: Annotated[
+        Path | None, typer.Argument(metavar="[DATASET|-]", help="Without one, ears are rendered as it goes.")
+    ] = None,
+    arch: Annotated[str | None, typer.Option(metavar="NAME", help="cnn-reg or swin-xt.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, metavar="N", help="[default: 800]")] = None,
+    batch_size: Annotated[int | None, typer.Option(min=2, metavar="N", help="Ears a step.  [default: 32]")] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="X", help="Adam's, at the start.  [default: 0.001]")
+    ] = None,
+    no_depth: Annotated[bool, typer.Option("--no-depth", help="Learn from the grey images alone.")] = False,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, metavar="S", help="[default: 0]")] = None,
+    ears: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="No dataset: new ears an epoch.  [default: 7200]")
+    ] = None,
+    views: Annotated[ViewCount | None, typer.Option(help="No dataset: cameras.  [default: 25]")] = None,
+    size: Annotated[int | None, typer.Option(metavar="PX", help="No dataset: pixels a side.  [default: 256]")] = None,
+    vary: Annotated[list[Group] | None, typer.Option(help="No dataset: as for sample.")] = None,
+    spread: Annotated[float | None, typer.Option(min=0, metavar="X", help="No dataset: as for sample.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue from the checkpoint, with its options.")] = False,
+    device: Device = Processor.auto,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The network.")] = Path("network.h5"),
+    force: Force = False,
+) -> None:
+    """Train a network to recover parameters from views.
+
+    The defaults are the study's recipe. The epoch with the lowest validation loss is kept. Ctrl-C or SIGTERM
+    saves a checkpoint beside the output.
+
+    Example: pinna train dataset.h5 --arch cnn-reg --epochs 20
+    """
+    from dataclasses import replace
+
+    from pinna.errors import PinnaError
+    from pinna.files import store
+    from pinna.learning.recipe import RENDERING_FIELDS, Recipe, checkpoint_of, recipe_of
+    from pinna_cli.outputs import claim, this_step
+    from pinna_cli.supervision import PipedData, supervise
+
+    options: dict[str, Any] = {
+        "arch": arch,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "depth": False if no_depth else None,
+        "seed": seed,
+        "ears": ears,
+        "views": views and int(views),
+        "size": size,
+        "vary": tuple(map(str, vary)) if vary else None,
+        "spread": spread,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    if not arch and not resume:
+        raise typer.BadParameter("choose cnn-reg or swin-xt", param_hint="--arch")
+    checkpoint = checkpoint_of(claim(output, force, [dataset]))
+    if resume and not checkpoint.exists():
+        raise PinnaError(f"there is no {checkpoint} to resume; check -o, or start without --resume")
+    if checkpoint.exists() and not (resume or force):
+        raise PinnaError(f"{checkpoint} holds an unfinished run; continue it with --resume, or start over with --force")
+    earlier = store.first(checkpoint) if resume else None
+    recipe = replace(recipe_of(earlier), **given) if earlier else Recipe(**given)
+
+    from pinna.learning.architectures import architecture
+    from pinna.learning.examples import Examples, Rendered, Stored
+    from pinna.learning.training import Training
+
+    architecture(recipe.arch)
+    piped = PipedData(dataset)
+    with ExitStack() as stack:
+        if piped.place is None:
+            examples: Examples = Rendered(recipe)
+        elif unused := [name for name in RENDERING_FIELDS if name in given]:
+            raise typer.BadParameter("the dataset decides this; leave it out", param_hint=f"--{unused[0]}")
+        else:
+            examples = Stored(stack.enter_context(store.random_access(piped.place)), recipe.depth)
+        training = Training(examples, recipe, device, (this_step(recipe.seed),))
+        if earlier:
+            training.resume(earlier)
+        supervise(training, piped, checkpoint, output)

@@ -1,0 +1,63 @@
+"""Entry point: the list of commands, and how failures end."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from pinna.errors import PinnaError
+from pinna.version import __version__
+from pinna_cli.messages import say
+
+COMMANDS = ("sample", "render", "pack", "train", "predict", "mesh", "distance", "stats", "show", "cat", "rig")
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"pinna_cli.commands.{_name.replace('-', '_')}").run)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"pinna {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _pinna(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Draw, render, recover and score outer ears, with small commands that pipe HDF5 to each other.
+
+    Lengths are in mm and angles in degrees; +x is front, +y left and +z up.
+
+    Example: pinna sample | pinna render | pinna show -o views.png
+    """
+
+
+def main() -> None:
+    # The library spreads work over its own threads, beside which those of BLAS would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP, and that must stay
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="pinna")
+    except PinnaError as error:
+        say(str(error))
+        sys.exit(1)
+    except OSError as error:
+        say(f"cannot use {error.filename or 'a file'}: {error.strerror or error}; check the name")
+        sys.exit(1)
+    except MemoryError:
+        say("out of memory; use smaller views, batches or meshes")
+        sys.exit(1)

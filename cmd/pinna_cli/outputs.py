@@ -1,0 +1,163 @@
+"""Where results go: a named file, a pipe, a redirected file, or a default name when people are watching stdout."""
+
+import fcntl
+import os
+import shlex
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+from pinna.errors import PinnaError
+from pinna.files import store, stream, tables
+from pinna.files.atomic import cannot_write, new_file
+from pinna.files.batch import Batch, step
+from pinna_cli.messages import counted, say
+
+Paths = Sequence[Path | None] | None
+
+
+def this_step(seed: int | None = None) -> str:
+    """This command's entry in the history."""
+    return step(shlex.join(["pinna", *sys.argv[1:]]), seed)
+
+
+def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
+    """Refuse, before any work, an output that would replace something or that cannot be written."""
+    if path.exists():
+        sources = [source.stat() for source in inputs or () if source and source.exists()]
+        if any(os.path.samestat(path.stat(), source) for source in (*sources, os.fstat(0))):
+            raise PinnaError(f"{path} is also an input; choose another name for the output")
+        if not force:
+            raise PinnaError(f"{path} exists; choose another name, or replace it with --force")
+    folder = path.resolve().parent
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PinnaError(f"cannot write {path}: its folder is missing or read-only; create it, or choose another")
+    return path
+
+
+def claim_folder(path: Path, force: bool) -> Path:
+    if path.exists() and not path.is_dir():
+        raise PinnaError(f"{path} is a file, not a folder; choose another name")
+    return claim(path, force or (path.is_dir() and not any(path.iterdir())))
+
+
+def _discarded() -> bool:
+    return os.path.samestat(os.fstat(1), os.stat(os.devnull))
+
+
+def watched() -> bool:
+    """Whether stdout is a terminal or a log: appended to, already written to, or shared with stderr."""
+    out = os.fstat(1)
+    log = stat.S_ISREG(out.st_mode) and (out.st_size > 0 or fcntl.fcntl(1, fcntl.F_GETFL) & os.O_APPEND)
+    return not _discarded() and bool(os.isatty(1) or log or os.path.samestat(out, os.fstat(2)))
+
+
+@contextmanager
+def _stdout() -> Iterator[None]:
+    """Puts a failed write into words, and empties a redirected file that would otherwise pass for complete."""
+    own_file = stat.S_ISREG(os.fstat(1).st_mode) and not watched()
+    try:
+        yield
+        sys.stdout.flush()
+    except BaseException as error:
+        if own_file:
+            os.ftruncate(1, 0)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what is still buffered must not fail again at exit
+        if isinstance(error, BrokenPipeError):
+            sys.exit(141)  # as if by SIGPIPE: the next stage has stopped, and says why
+        if isinstance(error, OSError):
+            raise cannot_write("stdout", error) from None
+        raise
+
+
+def _fill_stdout(batches: Iterable[Batch]) -> None:
+    """HDF5 reads back what it writes, but the shell opened the file for writing only."""
+    with suppress(FileNotFoundError, PermissionError), open("/dev/fd/1", "r+b", buffering=0) as file:
+        store.write_into(file.fileno(), batches)
+        os.lseek(1, 0, os.SEEK_END)
+        return
+    with tempfile.TemporaryFile() as spool:  # where it cannot be opened anew, as on macOS
+        store.write_into(spool.fileno(), batches)
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout.buffer)
+
+
+class Sink:
+    """A stage's HDF5 output. Make it before the work starts, so that it can refuse in time."""
+
+    def __init__(self, path: Path | None, default: str, force: bool, inputs: Paths = None) -> None:
+        path = None if str(path) == "-" else path
+        self.announce = path is None and watched()
+        path = Path(default) if self.announce else path
+        self.path = path and claim(path, force, inputs)
+
+    def write(self, batches: Iterable[Batch], seed: int | None = None) -> None:
+        entry = this_step(seed)
+        batches = (replace(batch, history=(*batch.history, entry)) for batch in counted(batches))
+        if self.path:
+            count = store.write(self.path, batches)
+            if self.announce:
+                say(f"wrote {count:,} ear{'s' * (count != 1)} to {self.path}")
+            return
+        with _stdout():
+            if stat.S_ISREG(os.fstat(1).st_mode):
+                _fill_stdout(batches)
+            else:
+                stream.write(sys.stdout.buffer, batches)
+
+
+def print_text(text: str) -> None:
+    with _stdout():
+        sys.stdout.write(text)
+
+
+class TableSink:
+    """A table's output: aligned for people, CSV for programs, JSON on request, or a file by its suffix."""
+
+    def __init__(self, path: Path | None, json: bool, force: bool, inputs: Paths = None, aligned: bool = False) -> None:
+        self.path = None if path is None or str(path) == "-" else claim(path, force, inputs)
+        suffix = self.path.suffix.lower() if self.path else ""
+        self.json, self.hdf5 = json or suffix in (".json", ".jsonl"), suffix in (".h5", ".hdf5")
+        self.aligned = aligned or (not self.path and watched())
+        if self.json and self.hdf5:
+            raise PinnaError(f"--json does not fit {path}; leave it out, or end the name in .jsonl")
+
+    def _print(self, file: IO[str], sections: Sequence[Batch | list[dict[str, Any]]]) -> None:
+        def rows(section: Batch | list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+            return tables.rows_of(section) if isinstance(section, Batch) else section
+
+        everything = (row for section in sections for row in rows(section))
+        if self.json:
+            tables.write_json(file, everything)
+        elif self.aligned:
+            for index, section in enumerate(sections):
+                file.write("\n" * bool(index))
+                tables.write_aligned(file, rows(section))
+        else:
+            tables.write_csv(
+                file, {name: None for section in sections for name in next(iter(rows(section)))}, everything
+            )
+
+    def write(self, *sections: Batch | list[dict[str, Any]]) -> None:
+        """Sections stand apart when aligned, and otherwise share one header."""
+        sections = tuple(filter(len, sections))
+        if not self.path:
+            with _stdout():
+                self._print(sys.stdout, sections)
+        elif self.hdf5:
+            first = sections[0]
+            table = (
+                first
+                if isinstance(first, Batch)
+                else tables.table(row for s in sections if isinstance(s, list) for row in s)
+            )
+            store.write(self.path, replace(table, history=(*table.history, this_step())))
+        else:
+            with new_file(self.path) as part, part.open("w", encoding="utf-8", newline="") as file:
+                self._print(file, sections)

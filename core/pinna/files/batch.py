@@ -1,0 +1,110 @@
+"""What flows between stages: some ears' rows, with what they have in common."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pinna.errors import PinnaError
+from pinna.files.packed import Packed
+from pinna.version import __version__
+
+SPLITS = ("train", "validation", "test")
+MAKERS = {
+    "parameters": "sample",
+    "views": "render",
+    "dataset": "pack",
+    "meshes": "mesh",
+    "table": "distance",
+    "network": "train",
+}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Arrays by their dataset names: `rows` has one entry an ear along the first axis, and `shared` serves all."""
+
+    kind: str
+    rows: Mapping[str, Any]  # arrays, or Packed for pictures
+    shared: Mapping[str, np.ndarray] = field(default_factory=dict)
+    rig: str = ""  # the digest of the rig that the ears belong to; empty for bare meshes
+    history: tuple[str, ...] = ()  # a JSON object for each command upstream
+    source: str = "the input"  # for messages; never stored
+
+    def __len__(self) -> int:
+        return len(self.rows["id"])
+
+    def take(self, rows: slice | np.ndarray) -> "Batch":
+        return replace(self, rows={name: values[rows] for name, values in self.rows.items()})
+
+    def keep(self, *names: str) -> dict[str, Any]:
+        """Those of the named rows that this batch has."""
+        return {name: self.rows[name] for name in names if name in self.rows}
+
+    def require(self, *kinds: str) -> "Batch":
+        if self.kind not in kinds:
+            raise PinnaError(
+                f"{self.source} is of kind '{self.kind}', but this needs {' or '.join(kinds)};"
+                f" `pinna {MAKERS[kinds[0]]}` makes that"
+            )
+        return self
+
+
+def step(command: str, seed: int | None = None) -> str:
+    """One entry of a history."""
+    return json.dumps({"command": command, "seed": seed, "version": __version__})
+
+
+def check_alike(first: Batch, other: Batch) -> None:
+    """Refuse two batches that cannot share a file."""
+    both = f"{first.source} and {other.source}" if first.source != other.source else f"the parts of {first.source}"
+    if first.kind != other.kind:
+        raise PinnaError(f"{both} are of different kinds ({first.kind}, {other.kind}); join files of one kind")
+    if first.rig != other.rig:
+        rigs = f"{first.rig or 'none'}, {other.rig or 'none'}"
+        raise PinnaError(f"{both} come from different rigs ({rigs}); keep them apart, or make both with one rig")
+    for name in sorted({*first.rows, *first.shared} ^ {*other.rows, *other.shared}):
+        raise PinnaError(f"only one of {both} holds '{name}'; join files that were made the same way")
+    unlike = [name for name, value in first.shared.items() if not np.array_equal(value, other.shared[name])]
+    unlike += [name for name, value in first.rows.items() if value.shape[1:] != other.rows[name].shape[1:]]
+    if {"cameras", "image"} & set(unlike):
+        raise PinnaError(f"{both} have different cameras; render both with the same --views and --size")
+    if unlike:
+        raise PinnaError(f"{both} differ in '{unlike[0]}'; join files that were made the same way")
+
+
+def join(batches: Sequence[Batch]) -> Batch:
+    """All rows in one batch."""
+    first = batches[0]
+    for batch in batches[1:]:
+        check_alike(first, batch)
+    rows = {}
+    for name, values in first.rows.items():
+        parts = [batch.rows[name] for batch in batches]
+        rows[name] = Packed.join(parts) if isinstance(values, Packed) else np.concatenate(parts)
+    return replace(first, rows=rows, history=merge_histories(batch.history for batch in batches))
+
+
+def merge_histories(histories: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    """Each entry once, and after every entry that led to it."""
+    histories = list(dict.fromkeys(map(tuple, histories)))
+    depth = {entry: max(h.index(entry) for h in histories if entry in h) for h in histories for entry in h}
+    return tuple(sorted(depth, key=depth.__getitem__))
+
+
+def regroup(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """The same rows in batches of exactly `size`, but for the last."""
+    held: list[Batch] = []
+    count = 0
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            held.append(batch.take(slice(start, start + size - count)))
+            start, count = start + len(held[-1]), count + len(held[-1])
+            if count == size:
+                yield join(held)
+                held, count = [], 0
+    if held:
+        yield join(held)

@@ -1,0 +1,110 @@
+"""CSV as programs and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from pinna.errors import PinnaError
+
+MAX_BYTES = 256 << 20
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def decode(data: bytes, source: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise PinnaError(f"{source} is larger than {MAX_BYTES >> 20} MB of text; use HDF5 for this much")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise PinnaError(f"{source} is neither a pinna file nor UTF-8 text; save the table as CSV UTF-8")
+    if not text.strip():
+        raise PinnaError(f"{source} is empty; the command that should have written it failed or never ran")
+    return text
+
+
+def guard(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.replace("−", "-")))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The filled rows of a file by line number, with cells trimmed and empty margins dropped."""
+
+    rows: dict[int, list[str]]
+    delimiter: str
+    source: str
+
+    @classmethod
+    def parse(cls, text: str, source: str) -> "Sheet":
+        def split(text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
+            reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells and not cells[0].startswith(("#", "sep=")):
+                    yield reader.line_num, cells
+
+        def evidence(delimiter: str) -> tuple[int, int]:
+            """The rows that it cuts alike. Decimal commas cut some rows too, but never a header of words."""
+            widths = Counter(len(cells) for _, cells in split(text[: 1 << 17], delimiter) if len(cells) > 1)
+            return max(widths.values(), default=0), delimiter != ","
+
+        try:
+            delimiter = max(",;\t|", key=evidence)
+            rows = dict(split(text, delimiter))
+        except csv.Error as error:
+            raise PinnaError(f"{source} is not CSV ({error}); save it again") from None
+        margin = min((next(i for i, cell in enumerate(cells) if cell) for cells in rows.values()), default=0)
+        return cls({line: cells[margin:] for line, cells in rows.items()}, delimiter, source)
+
+    @cached_property
+    def _decimal_comma(self) -> bool:
+        """Whether the file shows that 1,234 means 1.234."""
+        numbers = [cell for cells in self.rows.values() for cell in cells if is_number(cell)]
+        proof = any("," in cell and not _GROUPED.fullmatch(cell) for cell in numbers)
+        return proof or (self.delimiter == ";" and not any("." in cell for cell in numbers))
+
+    def number(self, cell: str, line: int, name: str) -> float:
+        place = f"{name} in line {line} of {self.source}"
+        if not is_number(cell):
+            raise PinnaError(f"{place} is {repr(cell[:40]) if cell else 'empty'}; write a plain number")
+        if "," in cell and not self._decimal_comma:
+            raise PinnaError(f"{place} is {cell}, whose comma could mark decimals or thousands; write it with a point")
+        return float(cell.replace(",", ".").replace("−", "-"))
+
+    def columns(self) -> tuple[list[int], dict[str, list[str]]]:
+        """Line numbers and cells under each heading, in lower case. Titles above the header are passed over."""
+        filled = {line: sum(map(bool, cells)) for line, cells in self.rows.items()}
+        usual = Counter(reversed(filled.values())).most_common(1)[0][0] if filled else 0
+        top = next((line for line, count in filled.items() if count >= usual), 0)
+        header = self.rows.get(top, [])
+        body = {line: cells for line, cells in self.rows.items() if line > top and cells != header}
+        if not body or any(map(is_number, header)):
+            raise PinnaError(f"{self.source} is not a header with rows under it; give a table that names its columns")
+        names = [re.sub(r"\s+", "_", name.lower()) for name in header]
+        for name, count in Counter(filter(None, names)).items():
+            if count > 1:
+                raise PinnaError(f"{self.source} has the column {name!r} twice; remove one")
+        for line, cells in body.items():
+            if len(cells) > len(header):
+                raise PinnaError(f"line {line} of {self.source} has more cells than the header; check its separators")
+        padded = (cells + [""] * (len(header) - len(cells)) for cells in body.values())
+        return list(body), {name: list(cells) for name, cells in zip(names, zip(*padded)) if name}

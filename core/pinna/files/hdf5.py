@@ -1,0 +1,157 @@
+"""Batches to and from one open HDF5 file."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import h5py
+import numpy as np
+
+from pinna.errors import PinnaError
+from pinna.files import schema
+from pinna.files.batch import Batch, check_alike, merge_histories
+from pinna.files.packed import Packed
+
+BATCH_BYTES = 8 << 20
+OPTIONS = {"libver": "v108", "track_order": True}  # any HDF5 since 2008 opens these; columns keep their order
+
+
+def _plain(values: Any) -> Any:
+    """Text as str, however it was stored."""
+    values = np.asarray(values)
+    if values.dtype.kind not in "SO":
+        return values
+    return np.array([v.decode(errors="replace") if isinstance(v, bytes) else v for v in values.flat], str).reshape(
+        values.shape
+    )
+
+
+def _storable(values: np.ndarray) -> np.ndarray:
+    return values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
+
+
+class Reader:
+    """Any rows of an open file."""
+
+    def __init__(self, file: h5py.File, source: str) -> None:
+        self.source = source
+        attributes = {name: _plain(value).tolist() for name, value in file.attrs.items()}
+        self.kind = schema.check_kind(source, attributes.get("kind"), attributes.get("format_version"))
+        self.rig = str(attributes.get("rig", ""))
+        self.history = tuple(np.ravel(attributes.get("history", [])).astype(str).tolist())
+        self.datasets = dict(self._walk(file))
+        schema.check_layout(source, self.kind, {name: dataset.shape for name, dataset in self.datasets.items()})
+        for name, dtype in schema.PICTURES.items():
+            if name in self.datasets and self.datasets[name].dtype.newbyteorder("<") != dtype:
+                raise PinnaError(f"'{name}' in {source} is not {dtype.name}; render the views again")
+        if "depth" in self.datasets and any(file["depth"].attrs.get(k) != v for k, v in schema.DEPTH_SCALE.items()):
+            raise PinnaError(f"depth in {source} is not stored with {schema.DEPTH_SCALE}; render the views again")
+
+    def _walk(self, group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset]]:
+        for name in group:
+            item = group[name] if isinstance(group.get(name, getlink=True), h5py.HardLink) else None
+            if isinstance(item, h5py.Group) and group.name == "/":
+                yield from self._walk(item)
+            elif isinstance(item, h5py.Dataset) and not item.is_virtual and not item.external:
+                yield item.name[1:], item
+            else:
+                raise PinnaError(f"'{name}' in {self.source} is a link or nested group; store the data itself")
+
+    def __len__(self) -> int:
+        return len(self.datasets["id"])
+
+    @cached_property
+    def _shared(self) -> dict[str, np.ndarray]:
+        return {name: _plain(data[()]) for name, data in self.datasets.items() if schema.is_shared(self.kind, name)}
+
+    @cached_property
+    def _copyable(self) -> set[str]:
+        """The pictures whose chunks are as `Packed` keeps them. Another program may have stored them otherwise."""
+        return {
+            name
+            for name, data in self.datasets.items()
+            if name in schema.PICTURES
+            and data.dtype == schema.PICTURES[name]
+            and data.chunks == (1, *data.shape[1:])
+            and (data.compression, data.shuffle, data.fletcher32, data.scaleoffset) == ("gzip", True, False, None)
+            and data.id.get_num_chunks() == len(data)
+        }
+
+    @property
+    def ids(self) -> np.ndarray:
+        return _plain(self.datasets["id"][()]).astype(str)
+
+    def _rows(self, name: str, rows: range | np.ndarray) -> Any:
+        dataset = self.datasets[name]
+        if name not in schema.PICTURES:
+            return _plain(dataset[slice(rows.start, rows.stop) if isinstance(rows, range) else rows])
+        if name in self._copyable:
+            skipped, chunks = zip(*(dataset.id.read_direct_chunk((row, 0, 0, 0)) for row in rows))
+            if not any(skipped):
+                return Packed(chunks, dataset.shape[1:], dataset.dtype)
+        return Packed.join([Packed.of(dataset[row : row + 1]) for row in rows])
+
+    def pick(self, rows: range | np.ndarray, names: Iterable[str] | None = None) -> Batch:
+        """Distinct rows in the file's order: of all datasets, or of the ids and those named."""
+        rows = rows if isinstance(rows, range) else np.sort(rows)
+        found = {
+            name: self._rows(name, rows)
+            for name in dict.fromkeys(("id", *(names or self.datasets)))
+            if name not in self._shared
+        }
+        return schema.checked(Batch(self.kind, found, self._shared, self.rig, self.history, self.source))
+
+    def read(self, start: int, stop: int, names: Iterable[str] | None = None) -> Batch:
+        return self.pick(range(start, stop), names)
+
+    def __iter__(self) -> Iterator[Batch]:
+        stored = sum(data.id.get_storage_size() for name, data in self.datasets.items() if name not in self._shared)
+        count = min(max(BATCH_BYTES * len(self) // (stored + 1), 1), 4096)
+        for start in range(0, len(self), count):
+            yield self.read(start, min(start + count, len(self)))
+
+
+def _create(file: h5py.File, kind: str, name: str, values: Any, **layout: Any) -> h5py.Dataset:
+    dataset = file.create_dataset(name, **layout)
+    dataset.attrs["units"] = schema.units(kind, name, values)
+    if name == "depth":
+        dataset.attrs.update(schema.DEPTH_SCALE)
+    return dataset
+
+
+def _create_rows(file: h5py.File, batch: Batch, name: str) -> h5py.Dataset:
+    values = batch.rows[name]
+    item = values.shape[1:]
+    layout: dict[str, Any] = {"shape": (0, *item), "maxshape": (None, *(size or None for size in item))}
+    if isinstance(values, Packed):
+        layout.update(dtype=values.dtype, chunks=(1, *item), compression="gzip", compression_opts=1, shuffle=True)
+    else:
+        rows = max(2048 // int(np.prod(item) + 7), 1)
+        layout.update(dtype=_storable(values[:0]).dtype, chunks=(rows, *(size or 1 for size in item)))
+    return _create(file, batch.kind, name, values, **layout)
+
+
+def write(file: h5py.File, batches: Iterable[Batch]) -> int:
+    """Store the batches and return their number of rows. `kind` is written last, so that it marks a whole file."""
+    first, count, histories, datasets = None, 0, {}, {}
+    for batch in batches:
+        if first is None:
+            first = batch.take(slice(0))
+            datasets = {name: _create_rows(file, batch, name) for name in batch.rows}
+            for name, values in batch.shared.items():
+                _create(file, batch.kind, name, values, data=_storable(values))
+        check_alike(first, batch)
+        for name, values in batch.rows.items():
+            datasets[name].resize(count + len(batch), 0)
+            if isinstance(values, Packed):
+                for row, chunk in enumerate(values.chunks, count):
+                    datasets[name].id.write_direct_chunk((row, 0, 0, 0), chunk)
+            else:
+                datasets[name][count:] = _storable(values)
+        count += len(batch)
+        histories[batch.history] = None
+    if first is None or count == 0:
+        raise PinnaError("there are no ears to write; check the input")
+    history = _storable(np.array(merge_histories(histories), str))
+    file.attrs.update(format_version=schema.FORMAT_VERSION, rig=first.rig, history=history, kind=first.kind)
+    return count

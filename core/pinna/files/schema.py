@@ -1,0 +1,93 @@
+"""The names, units and types of what is stored, and the checks that every batch passes when it is read."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pinna.errors import PinnaError
+from pinna.files.batch import MAKERS, SPLITS, Batch
+from pinna.rig import parameters
+from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE
+
+FORMAT_VERSION = 1
+PICTURES = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
+PARAMETER_ROWS = ("parameters", "target", "unrefined")
+SHARED = ("names", "faces", "cameras")  # every other dataset has a row for each ear, except in a network
+DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
+
+_REQUIRED = {
+    "parameters": ("id", "parameters", "names"),
+    "views": ("id", "image", "cameras"),
+    "dataset": ("id", "image", "cameras", "split"),
+    "meshes": ("id", "vertices", "faces"),
+    "table": ("id",),
+    "network": ("id", "names", "cameras"),
+}
+_UNITS = {
+    **dict.fromkeys(PARAMETER_ROWS, "mm for locations, degree for rotations, else 1"),
+    **dict.fromkeys(("vertices", "depth", "transform", "detail"), "mm"),
+    "cameras": "azimuth degree, elevation degree, distance mm, field of view degree",
+}
+_LENGTHS = ("hausdorff", "mean", "median", "rms", "chamfer", "a_to_b", "b_to_a")
+
+
+def units(kind: str, name: str, values: np.ndarray) -> str:
+    if values.dtype.kind in "USO":
+        return "text"
+    return "mm" if kind == "table" and name.endswith(_LENGTHS) else _UNITS.get(name, "1")
+
+
+def check_kind(source: str, kind: object, version: object) -> str:
+    if kind is None or version is None:
+        raise PinnaError(f"{source} is HDF5, but unfinished or not from pinna; make it again with a pinna command")
+    if not isinstance(version, int | np.integer) or version > FORMAT_VERSION:
+        raise PinnaError(f"{source} has format version {version}, and this pinna reads {FORMAT_VERSION}; upgrade pinna")
+    if not isinstance(kind, str) or kind not in MAKERS:
+        raise PinnaError(f"{source} is of the unknown kind {kind!r}; upgrade pinna")
+    return kind
+
+
+def check_layout(source: str, kind: str, shapes: dict[str, tuple[int, ...]]) -> None:
+    """Refuse missing datasets, rows of unequal length and oversized pictures, before any is read."""
+    for name in _REQUIRED[kind]:
+        if not shapes.get(name):
+            raise PinnaError(f"{source} lacks the dataset '{name}'; make it again with `pinna {MAKERS[kind]}`")
+    for name, shape in shapes.items():
+        fits = is_shared(kind, name) or shape[:1] == shapes["id"]
+        if name in PICTURES:
+            fits = fits and len(shape) == 4 and shape[2] == shape[3] <= MAX_SIZE and shape == shapes["image"]
+            fits = fits and shapes["cameras"] == (shape[1], 4) and shape[1] <= 25
+        if not fits:
+            raise PinnaError(f"'{name}' in {source} has the wrong shape {shape}; make the file again")
+
+
+def is_shared(kind: str, name: str) -> bool:
+    return name != "id" if kind == "network" else name in SHARED
+
+
+def checked(batch: Batch) -> Batch:
+    """The batch with text ids, and all 144 parameters in the rig's order, or an error."""
+    rows, shared = {**batch.rows, "id": batch.rows["id"].astype(str)}, dict(batch.shared)
+    try:
+        for name in PARAMETER_ROWS:
+            if name in rows:
+                rows[name] = parameters.complete(rows[name], np.ravel(batch.shared.get("names", [])).tolist())
+                parameters.check(rows[name], rows["id"])
+                shared["names"] = np.array(parameters.NAMES)
+        if batch.kind == "meshes":
+            check_mesh(rows["vertices"], shared["faces"])
+        if "split" in rows and not np.isin(rows["split"], SPLITS).all():
+            raise PinnaError(f"a split is none of {', '.join(SPLITS)}; run `pinna pack` again")
+    except PinnaError as error:
+        raise PinnaError(f"{batch.source}: {error}") from None
+    return replace(batch, rows=rows, shared=shared)
+
+
+def check_mesh(vertices: np.ndarray, faces: np.ndarray) -> None:
+    """Refuse vertices (n, v, 3) and faces (f, 3) that the compiled kernels could not safely take."""
+    if vertices.ndim != 3 or vertices.shape[2] != 3 or vertices.shape[1] == 0 or vertices.dtype.kind not in "fiu":
+        raise PinnaError("there are no vertices of three coordinates; export the mesh again")
+    if not np.isfinite(vertices).all():
+        raise PinnaError("a vertex is NaN or infinite; remove it in a mesh editor")
+    if faces.shape[1:] != (3,) or faces.dtype.kind not in "iu" or ((faces < 0) | (faces >= vertices.shape[1])).any():
+        raise PinnaError("a face names a vertex that does not exist; export the mesh again")

@@ -1,0 +1,157 @@
+"""Reading and writing pinna's data, whether it is a plain file or a stream, named or already open."""
+
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+import h5py
+
+from pinna.errors import PinnaError
+from pinna.files import hdf5, stream
+from pinna.files.atomic import cannot_write, new_file
+from pinna.files.batch import Batch, join
+
+HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+Place = str | Path | IO[bytes]  # an open file must be buffered
+
+
+class _Shielded(io.FileIO):
+    """Keeps a failed write from HDF5, which could then neither close the file nor exit cleanly."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = view = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(view)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            super().truncate(size)
+        except OSError as error:
+            self.failure = error
+        return size or 0
+
+
+def write_into(file: Path | int, batches: Iterable[Batch]) -> int:
+    """Fill an empty file, or a descriptor open for reading and writing, with plain HDF5. Returns the rows."""
+    with _Shielded(file, "r+", closefd=not isinstance(file, int)) as shield:
+
+        def until_failure() -> Iterator[Batch]:
+            for batch in batches:
+                yield batch
+                if shield.failure:
+                    raise shield.failure
+
+        try:
+            with h5py.File(shield, "w", **hdf5.OPTIONS) as handle:
+                return hdf5.write(handle, until_failure())
+        finally:
+            if shield.failure:
+                raise shield.failure
+
+
+def write(path: str | Path, batches: Batch | Iterable[Batch]) -> int:
+    """Write a plain HDF5 file, whole or not at all, and return its number of rows."""
+    with new_file(Path(path)) as part:
+        return write_into(part, [batches] if isinstance(batches, Batch) else batches)
+
+
+@contextmanager
+def peeked(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes], str, bool]]:
+    """The open file, its name for messages, and whether it starts as HDF5 and our streams do."""
+    named = isinstance(place, str | Path)
+    source = source or (str(place) if named else "the input")
+    try:
+        with open(place, "rb") if isinstance(place, str | Path) else nullcontext(place) as file:
+            first = file.peek(1)[:1]  # type: ignore[attr-defined]
+            yield file, source, first == HDF5_MAGIC[:1]
+    except (OSError, KeyError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise PinnaError(f"cannot read {source}: {os.strerror(error.errno)}; check the name") from None
+        raise PinnaError(f"{source} is cut off or damaged; copy or make it again") from None
+
+
+@contextmanager
+def _opened(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes], bytes, str]]:
+    """The file, its first bytes and its name."""
+    with peeked(place, source) as (file, source, _):
+        magic = file.read(len(HDF5_MAGIC))
+        if not magic:
+            raise PinnaError(f"{source} is empty; the command that should have written it failed or never ran")
+        if magic not in (HDF5_MAGIC, stream.MAGIC):
+            raise PinnaError(f"{source} is neither HDF5 nor a pinna stream; give the output of a pinna command")
+        yield file, magic, source
+
+
+@contextmanager
+def _seekable(file: IO[bytes], magic: bytes, source: str) -> Iterator[hdf5.Reader]:
+    with ExitStack() as stack:
+        if magic == stream.MAGIC or not file.seekable():
+            spool = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            try:
+                if magic == stream.MAGIC:
+                    write_into(spool.fileno(), stream.read(file, source))
+                else:
+                    spool.write(magic)
+                    shutil.copyfileobj(file, spool)
+            except OSError as error:
+                if not error.errno:
+                    raise
+                raise cannot_write(f"a copy of {source} in {tempfile.gettempdir()} (TMPDIR)", error) from None
+            file = spool
+        handle = stack.enter_context(h5py.File(file, "r"))
+        if _followed(file):
+            raise PinnaError(f"{source} is several HDF5 files end to end; join them with `pinna cat`, not `cat`")
+        yield hdf5.Reader(handle, source)
+
+
+def _followed(file: IO[bytes]) -> bool:
+    """Whether another file starts where the superblock says that this one ends."""
+    file.seek(len(HDF5_MAGIC))
+    version = file.read(1)[0]
+    file.seek({0: 40, 1: 44}.get(version, 28))
+    file.seek(int.from_bytes(file.read(8), "little"))
+    return file.read(len(HDF5_MAGIC)) in (HDF5_MAGIC, stream.MAGIC)
+
+
+@contextmanager
+def random_access(place: Place) -> Iterator[hdf5.Reader]:
+    """A reader of any rows. Input that cannot seek is first copied to an unnamed temporary file."""
+    with ExitStack() as opening:
+        reader = opening.enter_context(_seekable(*opening.enter_context(_opened(place))))
+        held = opening.pop_all()
+    with closing(held):  # which keeps the caller's own errors from being reported as errors of reading
+        yield reader
+
+
+def read(place: Place, source: str | None = None) -> Iterator[Batch]:
+    """The batches of a plain file or a stream, a few megabytes at a time."""
+    count = 0
+    with _opened(place, source) as (file, magic, source), ExitStack() as stack:
+        for batch in (
+            stream.read(file, source) if magic == stream.MAGIC else stack.enter_context(_seekable(file, magic, source))
+        ):
+            count += len(batch)
+            yield batch
+    if not count:
+        raise PinnaError(f"{source} holds no ears; check the command that made it")
+
+
+def load(place: Place) -> Batch:
+    """A whole file in memory."""
+    return join(list(read(place)))
+
+
+def first(place: Place) -> Batch:
+    """The first batch alone, which is the whole of a network."""
+    return next(read(place))

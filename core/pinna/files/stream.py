@@ -1,0 +1,78 @@
+"""The pipe format: MAGIC, then batches that are each a length and a whole HDF5 file, then 0 and the row count.
+
+Numbers are unsigned, 64-bit and little-endian. Streams may follow one another.
+"""
+
+import fcntl
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import IO
+
+import h5py
+
+from pinna.errors import PinnaError
+from pinna.files import hdf5
+from pinna.files.batch import Batch, check_alike
+
+MAGIC = b"\x89PINNA\x01\n"
+MAX_BATCH_BYTES = 1 << 30
+_NUMBER = struct.Struct("<Q")
+
+
+def write(pipe: IO[bytes], batches: Iterable[Batch]) -> int:
+    """Send the batches and return their number of rows. If they fail, the end mark is never sent."""
+    with suppress(OSError, AttributeError):  # Linux's 64 kB pipes would switch process several times an ear
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+    first, count = None, 0
+    for batch in batches:
+        with h5py.File.in_memory(block_size=1 << 20, **hdf5.OPTIONS) as file:
+            count += hdf5.write(file, [batch])
+            file.flush()
+            image = file.id.get_file_image()
+        if first is None:
+            first = batch.take(slice(0))
+            pipe.write(MAGIC)
+        check_alike(first, batch)
+        pipe.write(_NUMBER.pack(len(image)))
+        pipe.write(image)
+        pipe.flush()
+    if first is None:
+        raise PinnaError("there are no ears to write; check the input")
+    pipe.write(_NUMBER.pack(0) + _NUMBER.pack(count))
+    pipe.flush()
+    return count
+
+
+def read(pipe: IO[bytes], source: str) -> Iterator[Batch]:
+    """The batches of a stream whose MAGIC has just been read."""
+    count = 0
+
+    def exactly(size: int) -> bytes:
+        data = pipe.read(size)
+        if len(data) < size:
+            raise PinnaError(
+                f"{source} is cut off after {count} ears; the stage that wrote it failed, so run that again"
+            )
+        return data
+
+    damaged = PinnaError(f"{source} is a damaged stream; make it again, with nothing else writing to the pipe")
+    while True:
+        (length,) = _NUMBER.unpack(exactly(_NUMBER.size))
+        if length > MAX_BATCH_BYTES:
+            raise damaged
+        if length:
+            with h5py.File.in_memory(exactly(length)) as file:
+                reader = hdf5.Reader(file, source)
+                batch = reader.read(0, len(reader)) if len(reader) else None
+            if batch is not None:
+                count += len(batch)
+                yield batch
+            continue
+        if _NUMBER.unpack(exactly(_NUMBER.size)) != (count,):
+            raise damaged
+        if not (following := pipe.read(len(MAGIC))):
+            return
+        if following != MAGIC:
+            raise damaged
+        count = 0

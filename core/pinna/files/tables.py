@@ -1,0 +1,112 @@
+"""Tables as HDF5, CSV, JSON lines and aligned text."""
+
+import csv
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+
+from pinna.errors import PinnaError, printable
+from pinna.files import delimited, store
+from pinna.files.batch import Batch, join
+
+TEXT_COLUMNS = ("id", "versus", "network", "region", "group")
+
+
+def table(rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Batch:
+    """Rows as a table. Where a row lacks a column it gets NaN or empty text, and without ids rows are numbered."""
+    columns: dict[str, list[np.ndarray]] = {}
+    count, rows = 0, iter(rows)
+    while some := list(islice(rows, 4096)):
+        for name in dict.fromkeys(name for row in some for name in row):
+            values = [row.get(name) for row in some]
+            blank = "" if any(isinstance(value, str) for value in values) else math.nan
+            columns.setdefault(name, []).append(np.array([blank if value is None else value for value in values]))
+        count += len(some)
+    joined = {name: np.concatenate(parts) for name, parts in columns.items()}
+    if not count or any(values.shape != (count,) or values.dtype.kind not in "fiubU" for values in joined.values()):
+        raise PinnaError(f"{source} is not rows of numbers and text under the same keys; give pinna's own tables")
+    ids = joined.get("id", np.arange(1, count + 1)).astype(str)
+    return Batch("table", {"id": ids} | joined | {"id": ids}, source=source)
+
+
+def rows_of(batch: Batch) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(batch), 4096):
+        columns = (values[start : start + 4096].tolist() for values in batch.rows.values())
+        yield from (dict(zip(batch.rows, cells)) for cells in zip(*columns))
+
+
+def _from_csv(text: str, source: str) -> Batch:
+    sheet = delimited.Sheet.parse(text, source)
+    lines, cells = sheet.columns()
+    columns: dict[str, Any] = {"id": np.arange(1, len(lines) + 1).astype(str)}
+    for name, column in cells.items():
+        if name in TEXT_COLUMNS or not any(map(delimited.is_number, column)):
+            columns[name] = np.array([delimited.unguard(cell) for cell in column])
+        else:
+            columns[name] = np.array([sheet.number(cell or "nan", line, name) for cell, line in zip(column, lines)])
+    return Batch("table", columns, source=source)
+
+
+def _from_text(text: str, source: str) -> Batch:
+    if not text.lstrip().startswith("{"):
+        return _from_csv(text, source)
+    try:
+        return table((dict(json.loads(line)) for line in text.splitlines() if line.strip()), source)
+    except (ValueError, TypeError, RecursionError):
+        raise PinnaError(f"{source} is not one JSON object a line; make it again with --json") from None
+
+
+def read_any(place: store.Place) -> Iterator[Batch]:
+    """The batches of any HDF5 file or stream, or a table from CSV or JSON lines."""
+    with store.peeked(place) as (file, source, ours):
+        if ours:
+            yield from store.read(file, source)
+        else:
+            yield _from_text(delimited.decode(file.read(delimited.MAX_BYTES + 1), source), source)
+
+
+def read_table(place: store.Place) -> Batch:
+    """A table in any form but the aligned one, or a network."""
+    return join([batch.require("table", "network") for batch in read_any(place)])
+
+
+def _blank(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def write_json(file: IO[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """One object a line. JSON has no NaN or infinity, so those are null."""
+    for row in rows:
+        finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+        file.write(json.dumps(finite) + "\n")
+
+
+def write_csv(file: IO[str], names: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    names, writer = list(names), csv.writer(file, lineterminator="\n")
+    writer.writerow(map(delimited.guard, names))
+    for row in rows:
+        cells = map(row.get, names)
+        writer.writerow("" if _blank(c) else delimited.guard(c) if isinstance(c, str) else c for c in cells)
+
+
+def write_aligned(file: IO[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """For people: four significant digits, and `mean ± sd` where a row has both."""
+
+    def cells(row: Mapping[str, Any]) -> dict[str, str]:
+        text = {
+            k: "" if _blank(v) else f"{v:#.4g}" if isinstance(v, float) else printable(str(v)) for k, v in row.items()
+        }
+        if "sd" in text and "mean" in text:
+            text = {"mean ± sd" if k == "mean" else k: v for k, v in text.items() if k != "sd"} | {
+                "mean ± sd": " ± ".join(filter(None, (text["mean"], text["sd"])))
+            }
+        return text
+
+    lines = [cells(row) for row in rows]
+    widths = {name: max(len(name), *(len(line.get(name, "")) for line in lines)) for name in lines[0]}
+    for line in ({name: printable(name) for name in widths}, *lines):
+        file.write("  ".join(line.get(name, "").ljust(width) for name, width in widths.items()).rstrip() + "\n")

@@ -1,0 +1,1 @@
+"""Datasets, networks, training and prediction."""

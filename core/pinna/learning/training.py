@@ -1,0 +1,194 @@
+"""The training loop. It can stop between any two reports, and continues from a checkpoint to the same result."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import huber_loss
+
+from pinna.errors import PinnaError
+from pinna.files import store
+from pinna.files.batch import Batch
+from pinna.learning.architectures import architecture
+from pinna.learning.examples import Ears, Examples
+from pinna.learning.network import Network, arrays, choose_device, fast_dtype, mixed_precision, tensors
+from pinna.learning.recipe import Recipe, recipe_of
+from pinna.parallel import cores, ordered_map
+
+STANDARDISING_EARS = 256
+CPU_PART_BYTES = 1 << 30
+CHECKPOINT_SECONDS = 300
+CHECKPOINT_SHARE = 0.03  # of the time; epochs shorter than this allows share a checkpoint
+_PREFETCH_PIXELS = 600 << 20
+
+
+@dataclass(frozen=True)
+class Report:
+    """How far a run has come. `validation` is set when an epoch has just ended."""
+
+    epoch: int  # from 1
+    ears: int  # trained on so far, in all epochs
+    loss: float  # this epoch's mean so far
+    validation: float | None = None
+
+
+class Training:
+    """One run. Iterate over `steps()`, then take `result()`."""
+
+    def __init__(self, examples: Examples, recipe: Recipe, device: str = "auto", history: tuple[str, ...] = ()) -> None:
+        low, high = examples.bounds
+        if (low == high).all():
+            raise PinnaError("all training ears are the same, so there is nothing to learn; use a --spread above 0")
+        self.examples, self.recipe, self.device = examples, recipe, choose_device(device)
+        self.history = examples.history + history
+        self._seed(0)
+        outputs = np.flatnonzero(low < high)
+        self.network = Network(recipe.arch, examples.cameras, recipe.depth, examples.rig, outputs, low).place(
+            self.device
+        )
+        self.optimiser = torch.optim.Adam(self.network.parameters(), recipe.learning_rate, fused=True)
+        self.scaler = torch.GradScaler(self.device.type, enabled=fast_dtype(self.device) == torch.float16)
+        self.losses: list[tuple[float, float]] = []  # training and validation, for each finished epoch
+        self.done, self.loss_sum = 0, 0.0  # ears of the running epoch, and their summed loss
+        self.best: dict[str, np.ndarray] = {}
+        self._standardised = False
+
+        self.part = recipe.batch_size + 1
+        if need := architecture(recipe.arch).bytes_per_pixel * examples.cameras.size**2:
+            room = (
+                torch.cuda.get_device_properties().total_memory // 2 if self.device.type == "cuda" else CPU_PART_BYTES
+            )
+            self.part = max(room // need, 1)
+
+    def _seed(self, *place: int) -> None:
+        torch.manual_seed(int(np.random.SeedSequence([self.recipe.seed, *place]).generate_state(1)[0]))
+
+    def _fetched(self, split: str, groups: list[np.ndarray]) -> Iterator[Ears]:
+        cameras, epoch = self.examples.cameras, len(self.losses)
+        fit = max(_PREFETCH_PIXELS // (self.recipe.batch_size * len(cameras) * cameras.size**2), 1)
+        threads = min(cores() if self.device.type == "cuda" else cores() // 4 + 1, fit)
+        return ordered_map(lambda indices: self.examples.fetch(split, epoch, indices), groups, threads, threads)
+
+    def _groups(self, indices: np.ndarray) -> list[np.ndarray]:
+        """Batches. A last single ear joins the batch before it, since batch norm needs two."""
+        return np.split(indices, range(self.recipe.batch_size, len(indices) - 1, self.recipe.batch_size))
+
+    def _losses(self, ears: Ears) -> Iterator[tuple[int, torch.Tensor]]:
+        """For each part of a batch, its number of ears and the sum of their losses."""
+        for start in range(0, len(ears.image), self.part):
+            image, depth, parameters = (a if a is None else a[start : start + self.part] for a in ears)
+            with mixed_precision(self.device):
+                answer = self.network(image, depth)
+            assert parameters is not None
+            yield len(answer), huber_loss(answer, self.network.targets(parameters)) * len(answer)
+
+    def _report(self, pending: int = 0, pending_loss: float = 0.0) -> Report:
+        done = self.done + pending
+        ears = len(self.losses) * self.examples.counts["train"] + done
+        return Report(len(self.losses) + 1, ears, (self.loss_sum + pending_loss) / max(done, 1))
+
+    def _train_epoch(self) -> Iterator[Report]:
+        epoch, count = len(self.losses), self.examples.counts["train"]
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.recipe.learning_rate * (1 + math.cos(math.pi * epoch / self.recipe.epochs)) / 2
+        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(count)
+        self.network.train()
+        for ears in self._fetched("train", self._groups(order[self.done :]) if self.done < count else []):
+            self._seed(1, epoch, self.done)
+            self.optimiser.zero_grad()
+            seen, total = 0, 0.0
+            for part, loss in self._losses(ears):
+                self.scaler.scale(loss / len(ears.image)).backward()
+                seen, total = seen + part, total + loss.item()
+                if seen < len(ears.image):
+                    yield self._report(seen, total)
+            if not math.isfinite(total):
+                raise PinnaError(f"the loss became NaN in epoch {epoch + 1}; train again with a lower --learning-rate")
+            self.scaler.step(self.optimiser)
+            self.scaler.update()
+            self.done, self.loss_sum = self.done + seen, self.loss_sum + total
+            yield self._report()
+
+    def _finish_epoch(self) -> Iterator[Report]:
+        self.network.eval()
+        count, total = self.examples.counts["validation"], 0.0
+        for ears in self._fetched("validation", self._groups(np.arange(count))):
+            with torch.no_grad():
+                total += sum(loss.item() for _, loss in self._losses(ears))
+            yield self._report()
+        if not math.isfinite(total):
+            raise PinnaError("the validation loss became NaN; train again with a lower --learning-rate")
+        report = replace(self._report(), validation=total / count)
+        if all(total / count < earlier for _, earlier in self.losses):
+            self.best = arrays("weights", self.network.body.state_dict())
+        self.losses.append((report.loss, total / count))
+        self.done, self.loss_sum = 0, 0.0
+        yield report
+
+    def steps(self, checkpoint: Path | None = None) -> Iterator[Report]:
+        """Train to the end, reporting often, and keep the checkpoint file fresh if one is named."""
+        if not self._standardised:
+            count = self.examples.counts["train"]
+            groups = self._groups(np.linspace(0, count - 1, min(STANDARDISING_EARS, count)).astype(int))
+            self.network.standardise_like(ears[:2] for ears in self._fetched("train", groups))
+            self._standardised = True
+        saved, cost = time.monotonic(), 0.0
+        while len(self.losses) < self.recipe.epochs:
+            for phase in (self._train_epoch(), self._finish_epoch()):
+                for report in phase:
+                    wait = CHECKPOINT_SECONDS if report.validation is None else cost / CHECKPOINT_SHARE
+                    if checkpoint and (now := time.monotonic()) - saved >= wait:
+                        store.write(checkpoint, self.checkpoint())
+                        saved = time.monotonic()
+                        cost = saved - now
+                    yield report
+
+    def result(self, **extra: np.ndarray) -> Batch:
+        """The network of the epoch with the lowest validation loss, in its file form."""
+        weights = self.best or arrays("weights", self.network.body.state_dict())
+        extra |= {"recipe": np.array(self.recipe.to_json()), "losses": np.reshape(self.losses, (-1, 2))}
+        return replace(self.network.batch(weights, extra), history=self.history)
+
+    def checkpoint(self) -> Batch:
+        """The result so far, which `predict` can already run, with the state that `resume` needs."""
+        state = self.optimiser.state_dict()["state"]
+        moments = {f"{index}.{name}": value for index, entry in state.items() for name, value in entry.items()}
+        return self.result(
+            progress=np.array([self.done, self.loss_sum, self.scaler.get_scale()]),
+            examples=np.array(self.examples.digest),
+            **arrays("latest", self.network.body.state_dict()),
+            **arrays("adam", moments),
+        )
+
+    def resume(self, checkpoint: Batch) -> None:
+        """Take up the state of an earlier run with the same recipe and ears."""
+        stored, earlier = checkpoint.shared, recipe_of(checkpoint)
+        for name, value in vars(earlier).items():
+            if value != getattr(self.recipe, name):
+                raise PinnaError(f"{checkpoint.source} was started with {name} {value}; resume with the same options")
+        if str(stored["examples"]) != self.examples.digest:
+            raise PinnaError(f"{checkpoint.source} was started on other ears; resume with the same dataset, or none")
+        self.network.body.load_state_dict(tensors("latest", stored))
+        for name, value in tensors("normalisation", stored).items():
+            self.network.get_buffer(name).copy_(value)
+        state: dict[int, dict[str, torch.Tensor]] = {}
+        weights = list(self.network.parameters())
+        for key, value in tensors("adam", stored).items():
+            index, name = key.split(".")
+            # Fused Adam walks raw memory, so each moment must be laid out like its weight.
+            laid_out = value if name == "step" else torch.empty_like(weights[int(index)]).copy_(value)
+            state.setdefault(int(index), {})[name] = laid_out
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
+        done, self.loss_sum, scale = stored["progress"].tolist()
+        self.scaler = torch.GradScaler(self.device.type, scale, enabled=self.scaler.is_enabled())
+        self.done, self.losses = (
+            int(done),
+            [(training, validation) for training, validation in stored["losses"].tolist()],
+        )
+        self.best = {name: value for name, value in stored.items() if name.startswith("weights/")}
+        self.history = checkpoint.history + self.history[len(self.examples.history) :]
+        self._standardised = True

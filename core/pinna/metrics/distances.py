@@ -1,0 +1,52 @@
+"""Distances between two shapes."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from pinna.errors import PinnaError
+from pinna.files.meshes import Mesh
+
+STUDY = ("hausdorff", "mean", "median")
+
+
+def nearest(points: np.ndarray, other: Mesh, surface: bool = False) -> np.ndarray:
+    """Exact distances (n,) from points to the other shape's vertices or, with `surface`, to its triangles."""
+    if surface and len(other.faces):
+        import igl
+
+        arrays = (
+            np.ascontiguousarray(a, kind)
+            for a, kind in ((points, float), (other.vertices, float), (other.faces, np.int64))
+        )
+        return np.sqrt(igl.point_mesh_squared_distance(*arrays)[0])
+    tree = cKDTree(other.vertices, balanced_tree=False, compact_nodes=False)
+    return tree.query(points, workers=-1 if len(points) > 100_000 else 1)[0]
+
+
+def both_ways(a: Mesh, b: Mesh, surface: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Distances from each vertex of a to b, and from each vertex of b to a."""
+    if surface and not len(a.faces) and not len(b.faces):
+        raise PinnaError("two point clouds have no surface; leave out --surface")
+    return nearest(a.vertices, b, surface), nearest(b.vertices, a, surface)
+
+
+def summarise(a_to_b: np.ndarray, b_to_a: np.ndarray) -> dict[str, float]:
+    """The study's three figures, taken in the direction with the larger maximum, and those that others report."""
+    worse = max(a_to_b, b_to_a, key=np.max)
+    figures = {
+        "hausdorff": worse.max(),
+        "mean": worse.mean(),
+        "median": np.median(worse),
+        "a_to_b": a_to_b.max(),
+        "b_to_a": b_to_a.max(),
+        "rms": np.sqrt(max(np.mean(a_to_b**2), np.mean(b_to_a**2))),
+        "chamfer": (a_to_b.mean() + b_to_a.mean()) / 2,
+        "completeness_1mm": np.mean(b_to_a < 1),
+        "completeness_2mm": np.mean(b_to_a < 2),
+    }
+    return {name: float(value) for name, value in figures.items()}
+
+
+def distance(a: Mesh, b: Mesh, surface: bool = False) -> dict[str, float]:
+    """Distances in mm between a prediction a and its target b, and the share of b within 1 and 2 mm of a."""
+    return summarise(*both_ways(a, b, surface))

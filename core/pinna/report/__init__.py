@@ -1,0 +1,1 @@
+"""Descriptions, pictures and plots for people."""

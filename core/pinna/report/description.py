@@ -1,0 +1,92 @@
+"""What a file holds, in words."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinna.files.batch import Batch, join, merge_histories
+from pinna.files.schema import units
+from pinna.rig.parameters import PARAMETERS
+from pinna.views.cameras import Cameras
+
+
+@dataclass(frozen=True)
+class Description:
+    """`facts` pairs a label with its text. `head` holds the first rows, for a picture."""
+
+    facts: list[tuple[str, str]]
+    head: Batch
+
+
+def _command(entry: str) -> str:
+    try:
+        step = json.loads(entry)
+        seed = "" if step["seed"] is None else f"seed {step['seed']}, "
+        return f"{step['command']}  ({seed}version {step['version']})"
+    except (ValueError, TypeError, KeyError):
+        return entry
+
+
+def _network_facts(network: Batch) -> list[tuple[str, str]]:
+    stored = network.shared
+    channels, size, _ = stored["normalisation/mean"].shape
+    cameras, losses = Cameras(stored["cameras"], size), stored["losses"]
+    learnt = [
+        v
+        for name, v in stored.items()
+        if name.startswith("weights/") and not name.endswith(("_mean", "_var", "_tracked"))
+    ]
+    best = f"; best is {losses[:, 1].argmin() + 1}, validation loss {losses[:, 1].min():.4g}" if len(losses) else ""
+    return [
+        ("name", str(network.rows["id"][0]) + (" (checkpoint of an unfinished run)" if "progress" in stored else "")),
+        ("input", f"{cameras}, {'with' if channels > len(cameras) else 'without'} depth"),
+        ("output", f"{len(stored['outputs'])} parameters"),
+        ("weights", f"{sum(values.size for values in learnt):,}"),
+        ("epochs", f"{len(losses)}{best}"),
+        ("recipe", str(stored["recipe"])),
+    ]
+
+
+def describe(batches: Iterable[Batch], keep: int) -> Description:
+    """Read to the end, keeping the first `keep` ears, or the whole of a table."""
+    head: list[Batch] = []
+    count, histories, extremes = 0, set(), np.empty((0, len(PARAMETERS)))
+    tallies: dict[str, Counter[str]] = {}
+    for batch in batches:
+        if count < keep or batch.kind == "table":
+            head.append(batch if batch.kind == "table" else batch.take(slice(keep - count)))
+        count += len(batch)
+        histories.add(batch.history)
+        for name, values in batch.keep("split", "network", "side").items():
+            tallies.setdefault(name, Counter()).update(values.tolist())
+        if "parameters" in batch.rows:
+            extremes = np.percentile(np.vstack([extremes, batch.rows["parameters"]]), [0, 100], axis=0)
+
+    first = join(head)
+    facts = [("kind", first.kind), ("rig", first.rig or "none")]
+    if first.kind == "network":
+        facts += _network_facts(first)
+    else:
+        facts.append(("rows" if first.kind == "table" else "ears", f"{count:,}, starting with {first.rows['id'][0]}"))
+        facts += [
+            (name, ", ".join(f"{n:,} {value}" for value, n in tally.most_common())) for name, tally in tallies.items()
+        ]
+        if "image" in first.rows:
+            facts.append(("cameras", str(Cameras(first.shared["cameras"], first.rows["image"].shape[-1]))))
+        if len(extremes):
+            varied = Counter(p.group for p, low, high in zip(PARAMETERS, *extremes) if not low == high == p.default)
+            facts.append(("not at default", ", ".join(f"{n} {group}" for group, n in varied.items()) or "none"))
+        if "vertices" in first.rows:
+            facts.append(("extent", " × ".join(f"{x:.4g}" for x in np.ptp(first.rows["vertices"][0], axis=0)) + " mm"))
+        for name, values in {**first.rows, **first.shared}.items():
+            shape, unit = (
+                values.shape if name in first.shared else (count, *values.shape[1:]),
+                units(first.kind, name, values),
+            )
+            form = "text" if unit == "text" else values.dtype.name + ("" if unit == "1" else f", {unit}")
+            facts.append((f"/{name}", f"{' × '.join(map(str, shape))} {form}"))
+    facts += [("history", _command(entry)) for entry in merge_histories(sorted(histories))]
+    return Description(facts, first)

@@ -1,0 +1,38 @@
+"""The picture that suits each kind of file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pinna.files.batch import Batch
+from pinna.files.meshes import Mesh, each_mesh
+from pinna.metrics.statistics import best_epoch, groups
+from pinna.report import pictures, plots
+from pinna.rig.interface import Rig
+from pinna.rig.meshing import as_left, mesh
+
+
+def _ears(batch: Batch, rig: Rig | None) -> list[tuple[str, Mesh]]:
+    """Shapes with their captions. A prediction stands beside its target."""
+    ears = list(each_mesh(map(as_left, mesh([batch], rig=rig))))
+    if "side" in batch.rows:
+        return [(f"{name} (right ear, mirrored)", shape) for name, shape in ears]
+    if "target" not in batch.rows:
+        return ears
+    targets = each_mesh(mesh([replace(batch, rows={**batch.rows, "parameters": batch.rows["target"]})], rig=rig))
+    return [
+        ear
+        for (name, shape), (_, true) in zip(ears, targets)
+        for ear in ((f"{name} true", true), (f"{name} predicted", shape))
+    ]
+
+
+def draw(batch: Batch, path: Path, rig: Rig | None = None) -> None:
+    if batch.kind == "table":
+        plots.plot(path, groups([batch]))
+    elif batch.kind == "network":
+        best_epoch(batch)
+        plots.plot(path, [], [batch])
+    elif "image" in batch.rows:
+        pictures.save(pictures.contact_sheet(batch), path)
+    else:
+        pictures.save(pictures.ear_sheet(_ears(batch, rig)), path)

@@ -1,0 +1,1 @@
+"""The parametric ear: parameters, template and deformation."""

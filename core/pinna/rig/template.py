@@ -1,0 +1,76 @@
+"""The built-in rig, read from the asset that `python -m pinna.rig.build` writes."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import h5py
+import numpy as np
+
+from pinna.rig.parameters import NAMES
+
+if TYPE_CHECKING:
+    from pinna.rig.skinning import Skin
+
+ASSET = Path(__file__).with_name("template.h5")
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A left ear and its controls, in mm in the ear frame."""
+
+    rest: np.ndarray  # (v, 3)
+    faces: np.ndarray  # (f, 3), anticlockwise from outside
+    ends: np.ndarray  # (9, 2, 3): start and end of each curve
+    tangents: np.ndarray  # (9, 2, 3)
+    weights: np.ndarray  # (v, 9); what is left of 1 holds the vertex still
+    keys: np.ndarray  # (18, v, 3)
+    regions: np.ndarray  # (v,) indices into region_names
+    region_names: np.ndarray
+    landmarks: np.ndarray  # vertex indices, one for each of landmark_names
+    landmark_names: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        """Names this rig in files. It covers every stored array and the parameters' names."""
+        digest = hashlib.sha256(" ".join(NAMES).encode())
+        for field in fields(self):
+            digest.update(np.ascontiguousarray(getattr(self, field.name)))
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def _skin(self) -> "Skin":
+        # Sampling needs the digest alone, and must not wait for numba.
+        from pinna.rig.bones import Skeleton
+        from pinna.rig.skinning import Skin
+
+        return Skin(self.rest, Skeleton(self.ends, self.tangents), self.weights, self.keys)
+
+    def vertices(self, parameters: np.ndarray) -> np.ndarray:
+        """Vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
+        rows = np.asarray(parameters, float)
+        return self._skin.vertices(rows.reshape(-1, len(NAMES))).reshape(*rows.shape[:-1], len(self.rest), 3)
+
+    def jacobian(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """Derivatives (v, 3, 144) of all or the chosen vertices at one ear's parameters (144,)."""
+        return self._skin.jacobian(
+            np.asarray(parameters, float), np.arange(len(self.rest)) if chosen is None else chosen
+        )
+
+    def save(self, path: Path) -> None:
+        with h5py.File(path, "w") as file:
+            for field in fields(self):
+                value = getattr(self, field.name)
+                if value.dtype.kind == "U":
+                    value = value.astype("S")
+                file.create_dataset(field.name, data=value, compression="gzip", shuffle=True)
+
+
+@cache
+def template(path: Path = ASSET) -> Template:
+    """The built-in rig."""
+    with h5py.File(path, "r", locking=False) as file:
+        arrays = {name: dataset[()] for name, dataset in file.items()}
+    return Template(**{name: a.astype(str) if a.dtype.kind == "S" else a for name, a in arrays.items()})

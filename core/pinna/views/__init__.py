@@ -1,0 +1,1 @@
+"""Pictures of ears: cameras and the rasteriser."""

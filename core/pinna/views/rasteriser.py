@@ -1,0 +1,165 @@
+"""A z-buffer for meshes whose triangles are about a pixel in size.
+
+Each pixel holds one integer, nearness above shade, so that the depth test is a `max`. A mispredicted branch costs
+more than a small triangle does, so triangles within 2 × 2 pixel centres are queued and tested many at a time in
+SIMD; only larger ones get a loop of their own. Both sides of a face are drawn.
+"""
+
+import numpy as np
+from numba import float32, int32, njit, uint32, uint64
+
+from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, Cameras
+
+# The lamp is at the camera: grey = 255 × EXPOSURE × cos(incidence) × (camera's distance / point's distance)².
+# Skin that faces the camera from 42 mm in front of the origin is just white.
+EXPOSURE = 0.62
+
+# Nearness is linear in 1 / depth, and hence across a triangle in the picture: 0 at _FAR and 2²³ at _NEAR.
+_NEAR, _FAR = DEPTH_OFFSET + DEPTH_STEP, DEPTH_OFFSET + 65535 * DEPTH_STEP
+_LEVELS = 2**23 - 4
+_GAIN = _LEVELS / (1 / _NEAR - 1 / _FAR)
+_QUEUE = 256
+
+_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_inline = njit(inline="always", error_model="numpy")
+
+
+@_kernel
+def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Area-weighted unit normals (3, v)."""
+    normals = np.zeros((3, len(vertices)), np.float32)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for axis in range(3):
+            i, j = (axis + 1) % 3, (axis + 2) % 3
+            part = (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j]) - (
+                vertices[b, j] - vertices[a, j]
+            ) * (vertices[c, i] - vertices[a, i])
+            normals[axis, a] += part
+            normals[axis, b] += part
+            normals[axis, c] += part
+    return normals / (np.sqrt(normals[0] ** 2 + normals[1] ** 2 + normals[2] ** 2) + float32(1e-30))
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _project(points: np.ndarray, normals: np.ndarray, m: np.ndarray, focal: float, size: int, out: np.ndarray) -> None:
+    """Column, row, nearness and shade of each vertex, four numbers in a row."""
+    centre, scale = float32((size - 1) / 2), float32(focal)
+    (a, b, c, _), (d, e, f, _), (g, h, i, distance) = m[0], m[1], m[2]
+    lamp = float32(255 * EXPOSURE) * distance * distance
+    for v in range(points.shape[1]):
+        x, y, z = points[0, v] + g * distance, points[1, v] + h * distance, points[2, v] + i * distance
+        inverse = float32(1) / (g * x + h * y + i * z)
+        squared = x * x + y * y + z * z
+        facing = abs(normals[0, v] * x + normals[1, v] * y + normals[2, v] * z)
+        out[4 * v] = centre + scale * (a * x + b * y + c * z) * inverse
+        out[4 * v + 1] = centre + scale * (d * x + e * y + f * z) * inverse
+        out[4 * v + 2] = (inverse - float32(1 / _FAR)) * float32(_GAIN)
+        out[4 * v + 3] = min(max(lamp * facing / (squared * np.sqrt(squared)), float32(1)), float32(255))
+
+
+@_inline
+def _fragment(x: float, y: float, a: tuple, b: tuple, c: tuple) -> int:
+    """The pixel value at (x, y) of the triangle with corners (column, row, nearness, shade); 0 outside it.
+
+    Two triangles that share an edge get its area with opposite signs to the last bit, so no pixel slips between.
+    """
+    ax, ay, bx, by, cx, cy = a[0] - x, a[1] - y, b[0] - x, b[1] - y, c[0] - x, c[1] - y
+    u, v, w = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+    whole = float32(1) / (u + v + w)
+    u, v, w = u * whole, v * whole, w * whole
+    nearness, shade = u * a[2] + v * b[2] + w * c[2], u * a[3] + v * b[3] + w * c[3]
+    inside = (u >= 0) & (v >= 0) & (w >= 0) & (nearness >= 1) & (nearness <= _LEVELS)
+    return int32(int32(nearness) << 8 | int32(shade + float32(0.5))) if inside else int32(0)
+
+
+@_inline
+def _corner(values: np.ndarray, start: int, stride: int) -> tuple:
+    at, step = uint64(start), uint64(stride)
+    return values[at], values[at + step], values[at + step + step], values[at + step + step + step]
+
+
+@_kernel
+def _fill(a: tuple, b: tuple, c: tuple, size: int, buffer: np.ndarray) -> None:
+    """Draw one triangle of any size."""
+    left, right = max(np.ceil(min(a[0], b[0], c[0])), 0), min(max(a[0], b[0], c[0]), size - 1)
+    top, bottom = max(np.ceil(min(a[1], b[1], c[1])), 0), min(max(a[1], b[1], c[1]), size - 1)
+    for row in range(int(top), int(np.floor(bottom)) + 1):
+        for column in range(int(left), int(np.floor(right)) + 1):
+            pixel = uint64(row * size + column)
+            buffer[pixel] = max(buffer[pixel], _fragment(float32(column), float32(row), a, b, c))
+
+
+@_kernel
+def _scan(screen: np.ndarray, faces: np.ndarray, size: int, buffer: np.ndarray) -> None:
+    """Draw all faces into the buffer."""
+    queue = np.empty(12 * _QUEUE, np.float32)
+    found = np.empty(6 * _QUEUE, np.int32)
+    last = float32(size - 2)
+    for first in range(0, len(faces), _QUEUE):
+        count = min(_QUEUE, len(faces) - first)
+        for n in range(count):
+            for corner in range(3):
+                values = _corner(screen, 4 * faces[uint64(first + n), corner], 1)
+                for k in range(4):
+                    queue[uint64((4 * corner + k) * _QUEUE + n)] = values[k]
+        for n in range(_QUEUE):
+            a, b = _corner(queue, n, _QUEUE), _corner(queue, n + 4 * _QUEUE, _QUEUE)
+            c = _corner(queue, n + 8 * _QUEUE, _QUEUE)
+            x = min(max(np.ceil(min(a[0], b[0], c[0])), float32(0)), last)
+            y = min(max(np.ceil(min(a[1], b[1], c[1])), float32(0)), last)
+            one, two = float32(1), float32(2)
+            found[uint64(n)] = _fragment(x, y, a, b, c)
+            found[uint64(n + _QUEUE)] = _fragment(x + one, y, a, b, c)
+            found[uint64(n + 2 * _QUEUE)] = _fragment(x, y + one, a, b, c)
+            found[uint64(n + 3 * _QUEUE)] = _fragment(x + one, y + one, a, b, c)
+            found[uint64(n + 4 * _QUEUE)] = int32(y * float32(size) + x)
+            found[uint64(n + 5 * _QUEUE)] = (max(a[0], b[0], c[0]) >= x + two) | (max(a[1], b[1], c[1]) >= y + two)
+        for n in range(count):
+            if found[uint64(n + 5 * _QUEUE)]:
+                a, b = _corner(queue, n, _QUEUE), _corner(queue, n + 4 * _QUEUE, _QUEUE)
+                _fill(a, b, _corner(queue, n + 8 * _QUEUE, _QUEUE), size, buffer)
+                continue
+            for k in range(4):
+                pixel = uint64(uint32(found[uint64(n + 4 * _QUEUE)]) + k % 2 + k // 2 * size)
+                buffer[pixel] = max(buffer[pixel], found[uint64(n + k * _QUEUE)])
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _develop(buffer: np.ndarray, image: np.ndarray, depth: np.ndarray) -> None:
+    """Split the buffer into image and depth, and clear it."""
+    for pixel in range(len(buffer)):
+        value = buffer[pixel]
+        millimetres = float32(1) / (float32(int32(value >> 8)) * float32(1 / _GAIN) + float32(1 / _FAR))
+        level = int32((millimetres - float32(DEPTH_OFFSET - DEPTH_STEP / 2)) * float32(1 / DEPTH_STEP))
+        image[pixel], depth[pixel], buffer[pixel] = value & 255, level if value else 0, 0
+
+
+@_kernel
+def _draw(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    matrices: np.ndarray,
+    focal: np.ndarray,
+    image: np.ndarray,
+    depth: np.ndarray,
+) -> None:
+    size = image.shape[1]
+    points, normals = vertices.T.copy(), _normals(vertices, faces)
+    screen, buffer = np.empty(4 * len(vertices), np.float32), np.zeros(size * size, np.int32)
+    for view in range(len(matrices)):
+        _project(points, normals, matrices[view], focal[view], size, screen)
+        _scan(screen, faces, size, buffer)
+        _develop(buffer, image[view].reshape(-1), depth[view].reshape(-1))
+
+
+def rasterise(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras) -> tuple[np.ndarray, np.ndarray]:
+    """Grey images (uint8) and stored depth (uint16), each (views, size, size), of a mesh in mm in the ear frame.
+
+    The mesh must lie in front of every camera. This releases the GIL, so threads may draw ears side by side.
+    """
+    shape = len(cameras), cameras.size, cameras.size
+    image, depth = np.empty(shape, np.uint8), np.empty(shape, np.uint16)
+    mesh = np.ascontiguousarray(vertices, np.float32), np.ascontiguousarray(faces, np.uint32)
+    _draw(*mesh, cameras.matrices.astype(np.float32), cameras.focal, image, depth)
+    return image, depth

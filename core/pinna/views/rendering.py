@@ -1,0 +1,82 @@
+"""From parameters or meshes to views."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pinna.errors import PinnaError
+from pinna.files.batch import Batch, regroup
+from pinna.files.packed import Packed
+from pinna.parallel import cores, ordered_map
+from pinna.rig.interface import Rig
+from pinna.rig.meshing import as_left, mesh
+from pinna.views.cameras import DEPTH_OFFSET, Cameras
+from pinna.views.rasteriser import rasterise
+
+AIM_MM = 50  # some vertex of an ear lies this near to the point at which the cameras aim
+SPECK_MM = 15  # an ear is 80 mm across; in cm or inches it would be 8 or 3
+_TASK_PIXELS = 6 << 20  # what one thread takes on at a time
+_BATCH_PIXELS = 32 << 20  # about 8 MB once compressed
+_MEMORY_PIXELS = 100 << 20  # all threads together, at 5 bytes each
+
+
+def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, name: str) -> None:
+    """Refuse a mesh that the cameras would miss, see as a speck or touch."""
+    remedy = "give its --units, or bring it into the ear frame with `pinna fit`"
+    if not len(faces):
+        raise PinnaError(f"{name} is a point cloud, which has no surface to draw; give a mesh, or use `pinna fit`")
+    radii = np.sqrt(np.einsum("vk,vk->v", vertices, vertices))
+    if radii.min() > AIM_MM:
+        import igl
+
+        gap = (
+            igl.point_mesh_squared_distance(np.zeros((1, 3)), vertices.astype(float), faces.astype(np.int64))[0][0]
+            ** 0.5
+        )
+        if gap > AIM_MM:
+            raise PinnaError(f"the cameras aim at the origin and would miss {name}, {gap:.0f} mm away; {remedy}")
+    if (size := max(np.ptp(column) for column in vertices.T)) < SPECK_MM:
+        raise PinnaError(f"{name} is {size:.2g} mm across, and the cameras would see a speck; {remedy}")
+    axes = cameras.matrices[:, 2]
+    if (
+        radii.max() > axes[:, 3].min() - DEPTH_OFFSET - 1
+        and (vertices @ axes[:, :3].T + axes[:, 3]).min() < DEPTH_OFFSET + 1
+    ):
+        raise PinnaError(f"{name} is too large: it comes within {DEPTH_OFFSET:g} mm of a camera; {remedy}")
+
+
+def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
+    """The views of some meshes, from each ear's image and depth."""
+    image, depth = zip(*((Packed.of(image[None]), Packed.of(depth[None])) for image, depth in pictures))
+    rows = {**meshes.keep("id", "parameters"), "image": Packed.join(image), "depth": Packed.join(depth)}
+    shared = {"cameras": cameras.positions} | ({"names": meshes.shared["names"]} if "parameters" in rows else {})
+    return replace(meshes, kind="views", rows=rows, shared=shared)
+
+
+def cameras_of(views: Batch) -> Cameras:
+    return Cameras(views.shared["cameras"], views.rows["image"].shape[-1])
+
+
+def render(batches: Iterable[Batch], cameras: Cameras | None = None, rig: Rig | None = None) -> Iterator[Batch]:
+    """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores."""
+    cameras = cameras or Cameras.standard()
+    pixels = len(cameras) * cameras.size**2
+    ears = int(np.clip(_TASK_PIXELS // pixels, 1, 16))
+
+    def tasks() -> Iterator[Batch]:
+        for batch in batches:
+            batch.require("parameters", "meshes")
+            yield from (batch.take(slice(start, start + ears)) for start in range(0, len(batch), ears))
+
+    def draw(task: Batch) -> Batch:
+        (meshes,) = map(as_left, mesh([task], rig=rig))
+        faces = meshes.shared["faces"]
+        for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"]):
+            check_visible(vertices, faces, cameras, f"ear {ear}")
+        return view_batch(
+            meshes, cameras, (rasterise(vertices, faces, cameras) for vertices in meshes.rows["vertices"])
+        )
+
+    drawn = ordered_map(draw, tasks(), min(cores(), _MEMORY_PIXELS // pixels))
+    return regroup(drawn, int(np.clip(_BATCH_PIXELS // pixels, 1, 256)))
