@@ -72,7 +72,7 @@ class _Clock:
         if self.cpu and ears and not self.warned and (seconds > 5 or report.validation is not None):
             self.warned = True
             say(
-                f"this CPU takes {pace * 1000:,.0f} ms an ear, so the full recipe ({Recipe.epochs} epochs of"
+                f"this CPU takes {pace * 1000:,.1f} ms an ear, so the full recipe ({Recipe.epochs} epochs of"
                 f" {Recipe.ears:,} ears) would take {duration(pace * Recipe.epochs * Recipe.ears)} at this size,"
                 f" and this run {duration(left)}" + "; use a GPU, or fewer --epochs and smaller views" * (left > 3600)
             )

@@ -10,6 +10,7 @@ import numpy as np
 from pinna.errors import PinnaError
 from pinna.files.packed import Packed
 from pinna.version import __version__
+from pinna.views.cameras import Cameras
 
 SPLITS = ("train", "validation", "test")
 MAKERS = {
@@ -35,6 +36,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.rows["id"])
+
+    @property
+    def cameras(self) -> Cameras:
+        """Those that saw a batch of views."""
+        return Cameras(self.shared["cameras"], self.rows["image"].shape[-1])
 
     def take(self, rows: slice | np.ndarray) -> "Batch":
         return replace(self, rows={name: values[rows] for name, values in self.rows.items()})

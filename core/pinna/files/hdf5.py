@@ -133,7 +133,8 @@ def _create_rows(file: h5py.File, batch: Batch, name: str) -> h5py.Dataset:
 
 def write(file: h5py.File, batches: Iterable[Batch]) -> int:
     """Store the batches and return their number of rows. `kind` is written last, so that it marks a whole file."""
-    first, count, histories, datasets = None, 0, {}, {}
+    first, count, datasets = None, 0, {}
+    histories: dict[tuple[str, ...], None] = {}
     for batch in batches:
         if first is None:
             first = batch.take(slice(0))

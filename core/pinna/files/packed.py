@@ -58,7 +58,7 @@ class Packed:
             try:
                 data = isal_zlib.decompressobj().decompress(chunk, size + 1)
                 planes = np.frombuffer(data, np.uint8).reshape(self.dtype.itemsize, *self.item)
-            except (isal_zlib.error, ValueError):
+            except (isal_zlib.error, ValueError):  # type: ignore[misc]
                 raise PinnaError("a stored picture is damaged; copy or render the views again") from None
             yield planes[0] if len(planes) == 1 else planes[1].astype(np.uint16) << 8 | planes[0]
 

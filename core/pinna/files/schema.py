@@ -10,7 +10,7 @@ from pinna.rig import parameters
 from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE
 
 FORMAT_VERSION = 1
-PICTURES = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
+PICTURES: dict[str, np.dtype] = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
 PARAMETER_ROWS = ("parameters", "target", "unrefined")
 SHARED = ("names", "faces", "cameras")  # every other dataset has a row for each ear, except in a network
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}

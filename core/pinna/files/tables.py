@@ -97,6 +97,7 @@ def write_aligned(file: IO[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """For people: four significant digits, and `mean ± sd` where a row has both."""
 
     def cells(row: Mapping[str, Any]) -> dict[str, str]:
+        row = {**row, "p": "< 1e-300"} if row.get("p") == 0 else row
         text = {
             k: "" if _blank(v) else f"{v:#.4g}" if isinstance(v, float) else printable(str(v)) for k, v in row.items()
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import nn
@@ -39,27 +40,15 @@ def cnn_reg(channels: int, size: int, outputs: int) -> nn.Module:
     widths = (channels, 32, 64, 128, 512)
     stages = [
         nn.Sequential(_convolution(before, after, 2), nn.ReLU(inplace=True), Residual(after))
-        for before, after in zip(widths, widths[1:])
+        for before, after in pairwise(widths)
     ]
     return nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], outputs))
 
 
 def swin_xt(channels: int, size: int, outputs: int) -> nn.Module:
-    """Swin V2 with 2, 3 and 2 blocks. Pictures are padded so that its last stage has at least 2 × 2 whole tokens."""
-    from timm.models.swin_transformer_v2 import SwinTransformerV2
+    from pinna.learning import swin  # timm takes seconds to import
 
-    padding = max(-size % 16, 32 - size)
-    swin = SwinTransformerV2(
-        img_size=size + padding,
-        patch_size=4,
-        in_chans=channels,
-        num_classes=outputs,
-        embed_dim=96,
-        depths=(2, 3, 2),
-        num_heads=(32, 64, 128),
-        window_size=8,
-    )
-    return nn.Sequential(nn.ZeroPad2d((0, padding, 0, padding)) if padding else nn.Identity(), swin)
+    return swin.build(channels, size, outputs)
 
 
 ARCHITECTURES = {"cnn-reg": Architecture(cnn_reg), "swin-xt": Architecture(swin_xt, bytes_per_pixel=10_000)}

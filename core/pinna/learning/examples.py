@@ -12,7 +12,6 @@ from pinna.rig import sampling
 from pinna.rig.interface import Rig, default_rig
 from pinna.views.cameras import Cameras
 from pinna.views.rasteriser import rasterise
-from pinna.views.rendering import cameras_of
 
 
 class Ears(NamedTuple):
@@ -44,7 +43,7 @@ class Stored:
         if depth and "depth" not in first.rows:
             raise PinnaError(f"{reader.source} has no depth; train with --no-depth")
         self._reader, self._names = reader, ("image", "parameters", *["depth"] * depth)
-        self.cameras, self.rig, self.history = cameras_of(first), first.rig, first.history
+        self.cameras, self.rig, self.history = first.cameras, first.rig, first.history
 
         digest, splits, extremes = hashlib.sha256(f"{self.cameras} {self.rig}".encode()), [], []
         for start in range(0, len(reader), 4096):

@@ -10,13 +10,12 @@ from pinna.files.batch import Batch, regroup
 from pinna.learning.dataset import in_split
 from pinna.learning.network import Network
 from pinna.rig.parameters import NAMES
-from pinna.views.rendering import cameras_of
 
 _PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}  # of one view, over all ears that go through the network together
 
 
 def _check(views: Batch, network: Network) -> None:
-    cameras, trained = cameras_of(views), network.cameras
+    cameras, trained = views.cameras, network.cameras
     if cameras != trained:
         raise PinnaError(
             f"network {network.name} was trained for other cameras ({trained}) than those of {views.source}"

@@ -75,7 +75,7 @@ def describe(batches: Iterable[Batch], keep: int) -> Description:
             (name, ", ".join(f"{n:,} {value}" for value, n in tally.most_common())) for name, tally in tallies.items()
         ]
         if "image" in first.rows:
-            facts.append(("cameras", str(Cameras(first.shared["cameras"], first.rows["image"].shape[-1]))))
+            facts.append(("cameras", str(first.cameras)))
         if len(extremes):
             varied = Counter(p.group for p, low, high in zip(PARAMETERS, *extremes) if not low == high == p.default)
             facts.append(("not at default", ", ".join(f"{n} {group}" for group, n in varied.items()) or "none"))

@@ -17,7 +17,7 @@ from pinna.views.rasteriser import rasterise
 
 TILE = 384
 ANGLES = ((35, 0), (90, 0), (130, -25), (175, 0))  # front, side, from below and back
-SKIN = np.array([255, 214, 190])
+SKIN = np.array([250, 208, 184])
 
 
 def error_colours(distances: np.ndarray, top: float) -> np.ndarray:
@@ -43,7 +43,7 @@ def portraits(mesh: Mesh, angles: Sequence[tuple[float, float]] = ANGLES) -> lis
         # Darkening whatever lies deeper than its surroundings stands in for the shadows that hollows would cast.
         seen, depth = stored > 0, np.nan_to_num(millimetres(stored))
         around = gaussian_filter(depth, 20) / (gaussian_filter(seen.astype(np.float32), 20) + 1e-6)
-        light = (grey / 220).clip(0, 1) ** 0.8 * np.exp(-0.14 * (depth - around).clip(0, 6))
+        light = (grey / 190).clip(0, 1) ** 0.8 * np.exp(-0.14 * (depth - around).clip(0, 6))
         tiles.append(
             Image.fromarray(np.where(seen[..., None], light[..., None] * SKIN, 255).astype(np.uint8)).reduce(2)
         )

@@ -37,7 +37,7 @@ class Template:
         """Names this rig in files. It covers every stored array and the parameters' names."""
         digest = hashlib.sha256(" ".join(NAMES).encode())
         for field in fields(self):
-            digest.update(np.ascontiguousarray(getattr(self, field.name)))
+            digest.update(getattr(self, field.name).tobytes())
         return digest.hexdigest()[:16]
 
     @cached_property

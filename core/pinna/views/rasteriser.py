@@ -19,6 +19,7 @@ _NEAR, _FAR = DEPTH_OFFSET + DEPTH_STEP, DEPTH_OFFSET + 65535 * DEPTH_STEP
 _LEVELS = 2**23 - 4
 _GAIN = _LEVELS / (1 / _NEAR - 1 / _FAR)
 _QUEUE = 256
+_BLOCK = 8
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
 _inline = njit(inline="always", error_model="numpy")
@@ -79,15 +80,21 @@ def _corner(values: np.ndarray, start: int, stride: int) -> tuple:
     return values[at], values[at + step], values[at + step + step], values[at + step + step + step]
 
 
-@_kernel
-def _fill(a: tuple, b: tuple, c: tuple, size: int, buffer: np.ndarray) -> None:
-    """Draw one triangle of any size."""
-    left, right = max(np.ceil(min(a[0], b[0], c[0])), 0), min(max(a[0], b[0], c[0]), size - 1)
-    top, bottom = max(np.ceil(min(a[1], b[1], c[1])), 0), min(max(a[1], b[1], c[1]), size - 1)
-    for row in range(int(top), int(np.floor(bottom)) + 1):
-        for column in range(int(left), int(np.floor(right)) + 1):
-            pixel = uint64(row * size + column)
-            buffer[pixel] = max(buffer[pixel], _fragment(float32(column), float32(row), a, b, c))
+@_inline
+def _fill(a: tuple, b: tuple, c: tuple, left: float, top: float, size: int, buffer: np.ndarray) -> None:
+    """Draw one triangle of any size from its first column and row, in SIMD blocks that may overlap."""
+    right, bottom = min(max(a[0], b[0], c[0]), float32(size - 1)), min(max(a[1], b[1], c[1]), float32(size - 1))
+    y = top
+    while y <= bottom:
+        x = left
+        while x <= right:
+            column = min(x, float32(size - _BLOCK))
+            start = uint64(uint32(y * float32(size) + column))
+            for k in range(_BLOCK):
+                pixel = start + uint64(k)
+                buffer[pixel] = max(buffer[pixel], _fragment(column + float32(k), y, a, b, c))
+            x += float32(_BLOCK)
+        y += float32(1)
 
 
 @_kernel
@@ -118,7 +125,9 @@ def _scan(screen: np.ndarray, faces: np.ndarray, size: int, buffer: np.ndarray) 
         for n in range(count):
             if found[uint64(n + 5 * _QUEUE)]:
                 a, b = _corner(queue, n, _QUEUE), _corner(queue, n + 4 * _QUEUE, _QUEUE)
-                _fill(a, b, _corner(queue, n + 8 * _QUEUE, _QUEUE), size, buffer)
+                c = _corner(queue, n + 8 * _QUEUE, _QUEUE)
+                left, top = np.ceil(min(a[0], b[0], c[0])), np.ceil(min(a[1], b[1], c[1]))
+                _fill(a, b, c, max(left, float32(0)), max(top, float32(0)), size, buffer)
                 continue
             for k in range(4):
                 pixel = uint64(uint32(found[uint64(n + 4 * _QUEUE)]) + k % 2 + k // 2 * size)

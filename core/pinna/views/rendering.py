@@ -54,10 +54,6 @@ def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndar
     return replace(meshes, kind="views", rows=rows, shared=shared)
 
 
-def cameras_of(views: Batch) -> Cameras:
-    return Cameras(views.shared["cameras"], views.rows["image"].shape[-1])
-
-
 def render(batches: Iterable[Batch], cameras: Cameras | None = None, rig: Rig | None = None) -> Iterator[Batch]:
     """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores."""
     cameras = cameras or Cameras.standard()

@@ -1,5 +1,7 @@
 """Where the rig's curves, shape keys, regions and landmarks lie on the template, in mm in the ear frame."""
 
+Point = tuple[float, float, float]
+
 # Each curve is the circular arc through three points inside its ridge: start, middle, end. Neighbours keep
 # about 6 mm apart, so that the tissue between two handles that move against each other does not fold.
 CURVES = {
@@ -16,7 +18,7 @@ CURVES = {
 
 # Each key at weight 1: its displacement (x, y, z), the distance through tissue at which that has fallen to
 # 61 %, and the stroke on which it acts in full. Without a displacement, the key widens about the y axis.
-KEYS = {
+KEYS: dict[str, tuple[Point | None, float, list[Point]]] = {
     "antitragus_crease": ((0, -1.8, 0), 2.6, [(-2.4, 12.6, -13), (-6.6, 15.4, -11), (-11.3, 17, -10)]),
     "cavum_conchae_depth": ((0, -2.5, 0), 3.6, [(-5.2, 2, -2), (-8, 2.8, 0), (-9, 3.2, 2.5)]),
     "cymba_conchae_depth": ((0, -2.5, 0), 3.0, [(-7, 4.2, 13), (-9.1, 4.4, 11.8), (-11.1, 5, 10)]),
@@ -27,10 +29,14 @@ KEYS = {
     "lobulus_form": ((0.4, 0, -3.0), 4.5, [(4.5, 6.5, -24.5), (0, 9.3, -26.8), (-4.3, 10.6, -26.4)]),
     "scapha_depth": ((0, -1.6, 0), 2.8, [(-17.3, 18, 25.5), (-21.3, 18.6, 15), (-19.4, 18.6, 0)]),
     "fossa_triangularis_depth": ((0.6, -2.0, 0), 3.0, [(-6.3, 10, 23), (-8.3, 11.4, 22), (-10, 13.6, 20.8)]),
-    "crus_inferius_anthelicis_lower_crease": ((0, -0.4, 1.8), 2.6, [(-6.6, 7.5, 15.8), (-9.8, 9.5, 14.8), (-12.7, 11.5, 12.5)]),
-    "crus_inferius_anthelicis_upper_crease": ((0.3, -1.4, -0.3), 2.2, [(-5.7, 10.4, 19.6), (-9, 13.4, 18.6), (-11.7, 16.6, 17)]),
-    "crus_superius_anthelicis_lower_crease": ((0.4, -1.5, 0), 2.3, [(-10.4, 15, 24.5), (-11.9, 17, 21.5), (-13.1, 18.4, 18.5)]),
-    "crus_superius_anthelicis_upper_crease": ((0, -1.5, 0), 2.4, [(-14.8, 17.8, 26), (-17.3, 19, 22), (-18.8, 19.6, 17)]),
+    "crus_inferius_anthelicis_lower_crease": ((0, -0.4, 1.8), 2.6,
+                                              [(-6.6, 7.5, 15.8), (-9.8, 9.5, 14.8), (-12.7, 11.5, 12.5)]),
+    "crus_inferius_anthelicis_upper_crease": ((0.3, -1.4, -0.3), 2.2,
+                                              [(-5.7, 10.4, 19.6), (-9, 13.4, 18.6), (-11.7, 16.6, 17)]),
+    "crus_superius_anthelicis_lower_crease": ((0.4, -1.5, 0), 2.3,
+                                              [(-10.4, 15, 24.5), (-11.9, 17, 21.5), (-13.1, 18.4, 18.5)]),
+    "crus_superius_anthelicis_upper_crease": ((0, -1.5, 0), 2.4,
+                                              [(-14.8, 17.8, 26), (-17.3, 19, 22), (-18.8, 19.6, 17)]),
     "tragus_upper_dent": ((0.9, -1.4, 0), 2.4, [(1.8, 8, 4.2), (3, 8.8, 5), (4.5, 8.8, 5.5)]),
     "crus_helicis_upper_dent": ((0.2, -1.1, -0.4), 2.4, [(-4.2, 7, 13.5), (-5.4, 5.6, 11.4), (-7.9, 4.6, 9.8)]),
     "crus_helicis_lower_dent": ((0, -1.1, 0.5), 2.6, [(-0.4, 6, 8.8), (-3, 4, 6.8), (-6.6, 3.2, 5.2)]),
@@ -39,7 +45,7 @@ KEYS = {
 CANAL_WIDENING = 0.5  # mm of displacement per mm from the canal's axis
 
 # A vertex belongs to the region whose stroke is nearest along the skin. The scalp is wherever the head is bare.
-REGIONS = {
+REGIONS: dict[str, list[Point]] = {
     "helix": [(-0.7, 11.7, 17.5), (-1.5, 14.6, 23.5), (-5.6, 18.9, 29.2), (-11.8, 22.6, 31.5), (-18.3, 24.4, 29),
               (-23.3, 24.7, 22.2), (-25.1, 24.1, 13), (-23.5, 23.1, 3.5), (-20, 21.6, -4.8), (-15.5, 19.6, -12)],
     "crus_helicis": [(-1.4, 9.4, 12.2), (-4, 7.2, 9.2), (-8.2, 5, 7.6)],
@@ -56,7 +62,8 @@ REGIONS = {
     "antitragus": [(-2.3, 12.8, -8), (-5.1, 16, -6.2), (-8.5, 16.8, -6.8)],
     "intertragic_notch": [(3.2, 4.5, -8.4), (3, 7, -9.8), (2.8, 8.4, -11)],
     "lobulus": [(3, 10.4, -19), (1, 9, -26.4), (-4.7, 12, -25), (-7.6, 15.8, -19)],
-    "back": [(-7.6, 11, 29.5), (-14.8, 13.6, 25), (-20.4, 13.5, 15), (-19.5, 12.5, 3), (-15.1, 11, -8), (-6.6, 7.5, -17)],
+    "back": [(-7.6, 11, 29.5), (-14.8, 13.6, 25), (-20.4, 13.5, 15), (-19.5, 12.5, 3), (-15.1, 11, -8),
+             (-6.6, 7.5, -17)],
 }  # fmt: skip
 
 # The ends of the anthropometric measurements. Each becomes the vertex nearest to it.

@@ -1,0 +1,20 @@
+# PyPI's Linux wheels of torch bring their own CUDA libraries, so the host needs only the NVIDIA driver.
+ARG BASE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${BASE} AS build
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY core core
+COPY cmd cmd
+RUN python3 -m venv /opt/pinna && /opt/pinna/bin/pip install --no-cache-dir .
+
+FROM ${BASE}
+COPY --from=build /opt/pinna /opt/pinna
+RUN useradd --create-home --uid 1000 pinna && install -d -o pinna /data
+# The caches lie where any user may write, since `--user` often replaces the image's own.
+ENV PATH=/opt/pinna/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib \
+    NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER pinna
+WORKDIR /data
+ENTRYPOINT ["pinna"]
+CMD ["--help"]

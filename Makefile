@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: install demo test benchmark template reference
+
+install: .venv/.plain
+
+demo: .venv/.plain
+	rm -rf demo
+	bash samples/demo.sh demo
+
+test: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+benchmark: .venv/.benchmark
+	$(BIN)/python tests/benchmarks/pipeline.py
+
+# Rebuilds the stored rig from core/pinna/rig/build. This changes the rig's digest.
+template: .venv/.template
+	$(BIN)/python -m pinna.rig.build
+
+reference: .venv/.plain
+	$(BIN)/python -m pinna_cli.reference > docs/commands.md
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+# A stamp for each extra in pyproject.toml, and .plain for none.
+.venv/.%: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter plain,$*),,[$*])'
+	touch $@

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pinna
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real ears and format samples, which is not part of the project."""
+    if not os.environ.get("PINNA_TEST_DATA"):
+        pytest.skip("PINNA_TEST_DATA is not set")
+    return Path(os.environ["PINNA_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def rig():
+    return pinna.template()
+
+
+@pytest.fixture(scope="session")
+def draw():
+    def parameters(n, **options):
+        return np.vstack([batch.rows["parameters"] for batch in pinna.sample(n, **options)])
+
+    return parameters
+
+
+class Shell:
+    """Runs command lines as a user types them."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+    def run(self, line):
+        command = ["bash", "-o", "pipefail", "-c", line]
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
+        return subprocess.run(command, cwd=self.folder, env=self.environment, timeout=600, **options)
+
+    def __call__(self, line):
+        result = self.run(line)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def refuses(self, line, *words, status=1):
+        """The line fails with one message that has these words, and leaves no new file."""
+        before = set(self.folder.iterdir())
+        result = self.run(line)
+        assert result.returncode == status, result.stderr
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        assert all(word in result.stderr for word in words), result.stderr
+        assert set(self.folder.iterdir()) == before
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A folder with a small dataset and a network that has learnt from it."""
+    shell = Shell(tmp_path_factory.mktemp("trained"))
+    shell("pinna sample -n 600 | pinna render --views 9 --size 32 | pinna pack -o dataset.h5")
+    shell("pinna train dataset.h5 --arch cnn-reg --epochs 6")
+    return shell.folder
