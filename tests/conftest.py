@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -71,3 +72,21 @@ def trained(tmp_path_factory):
     shell("pinna sample -n 600 | pinna render --views 9 --size 32 | pinna pack -o dataset.h5")
     shell("pinna train dataset.h5 --arch cnn-reg --epochs 6")
     return shell.folder
+
+
+@pytest.fixture(scope="session")
+def blend(tmp_path_factory):
+    """The built-in rig as a Blender file."""
+    if find_spec("bpy") is None:
+        pytest.skip("the extra `blender` is not installed")
+    from pinna.rig.blend import BlendRig
+
+    BlendRig().save(path := tmp_path_factory.mktemp("blend") / "ear.blend")
+    return path
+
+
+@pytest.fixture(scope="session")
+def other_blend(blend):
+    """A rig that shares nothing with ours but its names."""
+    subprocess.run([sys.executable, ROOT / "tests/other_rig.py", path := blend.with_name("other.blend")], check=True)
+    return path

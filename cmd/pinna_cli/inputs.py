@@ -10,6 +10,10 @@ import typer
 from pinna.files import store
 from pinna.files.batch import Batch
 from pinna.files.meshes import READABLE, format_of, mesh_batch
+from pinna.rig.interface import Rig, default_rig
+from pinna_cli.messages import say
+
+TEXT = ("csv", "tsv", "txt")
 
 
 def place(path: Path | None) -> Path | IO[bytes]:
@@ -30,17 +34,51 @@ def places(paths: Sequence[Path] | None) -> list[Path | IO[bytes]]:
     return found
 
 
-def is_mesh_file(path: Path | None) -> bool:
-    return path is not None and format_of(path) in READABLE
+def load_rig(path: Path | None) -> Rig | None:
+    """The rig that --rig names."""
+    if path is None or str(path) == "builtin":
+        return default_rig() if path else None
+    from pinna.rig.blend import BlendRig
+
+    return BlendRig(path)
 
 
-def read(path: Path | None, units: str = "mm") -> Iterator[Batch]:
-    """The batches of any input that holds ears."""
-    if path is not None and is_mesh_file(path):
-        return iter([mesh_batch(path, units)])
-    return store.read(place(path))
+def is_foreign(path: Path | None) -> bool:
+    """Whether an argument names something other than pinna's own HDF5 or stream."""
+    return path is not None and (path.is_dir() or format_of(path) in (*READABLE, *TEXT, "blend"))
 
 
-def read_all(paths: Sequence[Path] | None, units: str = "mm") -> Iterator[Batch]:
-    places(paths)
-    return (batch for path in paths or [Path("-")] for batch in read(path, units))
+class Source:
+    """Reads any input that holds ears, with the options that say how."""
+
+    def __init__(self, rig: Path | None = None, units: str | None = None, depth_encoding: str | None = None) -> None:
+        self.rig, self.units, self.depth_encoding = load_rig(rig), units, depth_encoding
+
+    def read(self, path: Path | None) -> Iterator[Batch]:
+        if path is None or not is_foreign(path):
+            return self._by_content(place(path))
+        if path.is_dir():
+            from pinna.files.folders import read_folder
+
+            return read_folder(path, self.depth_encoding, say, self.rig)
+        if format_of(path) == "blend":
+            from pinna.rig.blend import BlendRig
+
+            return iter([BlendRig(path).saved_pose()])
+        if format_of(path) in TEXT:
+            return iter([self._table(path)])
+        return iter([mesh_batch(path, self.units or "mm")])
+
+    def read_all(self, paths: Sequence[Path] | None) -> Iterator[Batch]:
+        places(paths)
+        return (batch for path in paths or [Path("-")] for batch in self.read(path))
+
+    def _table(self, file: store.Place) -> Batch:
+        from pinna.files.parameter_tables import read_parameters
+
+        return read_parameters(file, self.rig, self.units)
+
+    def _by_content(self, where: store.Place) -> Iterator[Batch]:
+        """Stdin has no name, and may be a table of parameters."""
+        with store.peeked(where) as (file, source, ours):
+            yield from store.read(file, source) if ours or isinstance(where, Path) else [self._table(file)]

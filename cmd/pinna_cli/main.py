@@ -12,7 +12,7 @@ from pinna.errors import PinnaError
 from pinna.version import __version__
 from pinna_cli.messages import say
 
-COMMANDS = ("sample", "render", "pack", "train", "predict", "mesh", "distance", "stats", "show", "cat", "rig")
+COMMANDS = ("sample", "render", "pack", "train", "predict", "mesh", "distance", "stats", "show", "cat", "table", "rig")
 
 app = typer.Typer(
     no_args_is_help=True,

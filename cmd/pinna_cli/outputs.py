@@ -16,7 +16,8 @@ from typing import IO, Any
 from pinna.errors import PinnaError
 from pinna.files import store, stream, tables
 from pinna.files.atomic import cannot_write, new_file
-from pinna.files.batch import Batch, step
+from pinna.files.batch import Batch, regroup, step
+from pinna.files.meshes import READABLE, format_of
 from pinna_cli.messages import counted, say
 
 Paths = Sequence[Path | None] | None
@@ -25,6 +26,31 @@ Paths = Sequence[Path | None] | None
 def this_step(seed: int | None = None) -> str:
     """This command's entry in the history."""
     return step(shlex.join(["pinna", *sys.argv[1:]]), seed)
+
+
+def stamped(batches: Iterable[Batch], seed: int | None = None) -> Iterator[Batch]:
+    """The batches with this command at the end of their history."""
+    entry = this_step(seed)
+    return (b if b.history[-1:] == (entry,) else replace(b, history=(*b.history, entry)) for b in batches)
+
+
+def only_ear(batches: Iterable[Batch], output: object, remedy: str) -> Batch:
+    """The input's single ear, for an output that holds no more."""
+    ears = regroup(batches, 1)
+    first = next(ears)
+    if next(ears, None):
+        raise PinnaError(f"{output} can hold one ear, but there are several; {remedy}")
+    return first
+
+
+def parameters_alone(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Batches for a CSV table. Says at the end what else they held."""
+    others: set[str] = set()
+    for batch in batches:
+        others |= batch.require("parameters").rows.keys() - {"id", "parameters"}
+        yield batch
+    if others:
+        say(f"CSV holds the parameters alone, and leaves out {', '.join(sorted(others))}")
 
 
 def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
@@ -44,7 +70,9 @@ def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
 def claim_folder(path: Path, force: bool) -> Path:
     if path.exists() and not path.is_dir():
         raise PinnaError(f"{path} is a file, not a folder; choose another name")
-    return claim(path, force or (path.is_dir() and not any(path.iterdir())))
+    if path.is_dir() and not force and any(path.iterdir()):
+        raise PinnaError(f"{path} exists and is not empty; choose another name, or write into it with --force")
+    return path if path.is_dir() else claim(path, force)
 
 
 def _discarded() -> bool:
@@ -95,11 +123,17 @@ class Sink:
         path = None if str(path) == "-" else path
         self.announce = path is None and watched()
         path = Path(default) if self.announce else path
+        if path and format_of(path) in (*READABLE, "blend", "png", "exr"):
+            raise PinnaError(f"this stage writes HDF5, which {path} does not name; end the name in .h5")
         self.path = path and claim(path, force, inputs)
 
     def write(self, batches: Iterable[Batch], seed: int | None = None) -> None:
-        entry = this_step(seed)
-        batches = (replace(batch, history=(*batch.history, entry)) for batch in counted(batches))
+        batches = stamped(counted(batches), seed)
+        if self.path and self.path.suffix.lower() == ".csv":
+            from pinna.files.parameter_tables import write_plain
+
+            write_plain(self.path, parameters_alone(batches))
+            return
         if self.path:
             count = store.write(self.path, batches)
             if self.announce:

@@ -16,6 +16,7 @@ import point_cloud_utils
 from scipy.spatial import cKDTree
 
 import pinna
+from pinna.views.cycles import Cycles
 
 PINNA = str(Path(sys.executable).with_name("pinna"))
 
@@ -64,6 +65,17 @@ def drawing(name, meshes):
     return theirs
 
 
+def cheapest_cycles():
+    """Wall and CPU time for each view beyond the first ear's, which leaves Blender's start out."""
+
+    def spent(ears):
+        start = time.perf_counter(), sum(os.times()[:4])
+        list(Cycles("camera", samples=1, denoise=False, device="cpu").render(pinna.sample(ears)))
+        return np.subtract((time.perf_counter(), sum(os.times()[:4])), start)
+
+    return 1000 * (spent(9) - spent(1)) / (8 * 25)
+
+
 def distances(meshes):
     pairs = list(zip(meshes[::2], meshes[1::2]))
     peers = {
@@ -97,6 +109,8 @@ def main():
             f" peaks {peaks} MB; a view takes {size / ears / 25_000:.1f} kB and {each:.3f} ms,"
             f" 1/{casting / each:.1f} of Open3D's casting"
         )
+    theirs, ours = cheapest_cycles(), np.array([1000 * wall / ears / 25, each])
+    print(f"Cycles at its cheapest, wall and CPU: {theirs.round(1)} ms a view, {(theirs / ours).round()} times that")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pinna_cli.options import Force, Json, TableOutput, Unit, Units
+from pinna_cli.options import Force, Json, RigFile, TableOutput, Units
 
 
 def run(
@@ -19,7 +19,8 @@ def run(
         typer.Option(metavar="FILE", help="Write A coloured by error (.ply, .obj, .glb); of many, the worst."),
     ] = None,
     in_order: Annotated[bool, typer.Option("--in-order", help="Pair the ears of A and B by row, not by id.")] = False,
-    units: Units = Unit.mm,
+    rig: RigFile = None,
+    units: Units = None,
     json: Json = False,
     output: TableOutput = None,
     force: Force = False,
@@ -37,33 +38,34 @@ def run(
     from pinna.files.meshes import COLOURED, format_of, write_mesh
     from pinna.metrics.distances import nearest
     from pinna.metrics.scoring import Pair, matched_pairs, prediction_pairs, score
-    from pinna_cli.inputs import is_mesh_file, place, read
+    from pinna_cli.inputs import Source, is_foreign, place
     from pinna_cli.messages import counted, say
     from pinna_cli.outputs import TableSink, claim
 
     sink = TableSink(output, json, force, [a, b])
     if error_mesh and format_of(claim(error_mesh, force, [a, b])) not in COLOURED:
         raise PinnaError(f"{error_mesh.name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
+    inputs = Source(rig, units)
     histories: set[tuple[str, ...]] = set()
     worst: list[tuple[float, Pair]] = []
 
     def shapes() -> Iterator[Batch]:
-        for batch in counted(read(a, units)):
+        for batch in counted(inputs.read(a)):
             histories.add(batch.history)
             yield batch
 
     def rows(pairs: Iterable[Pair]) -> Iterator[dict[str, Any]]:
-        for pair, found in score(pairs, surface, regions):
+        for pair, found in score(pairs, surface, regions, inputs.rig):
             worst[:] = [max([*worst, (float(found[0]["median"]), pair)], key=lambda entry: entry[0])]
             yield from found
 
     with ExitStack() as stack:
         if b is None:
-            table = tables.table(rows(prediction_pairs(shapes())))
+            table = tables.table(rows(prediction_pairs(shapes(), inputs.rig)))
         else:
-            targets = next(read(b, units)) if is_mesh_file(b) else stack.enter_context(store.random_access(place(b)))
+            targets = next(inputs.read(b)) if is_foreign(b) else stack.enter_context(store.random_access(place(b)))
             histories.add(targets.history)
-            table = tables.table(rows(matched_pairs(shapes(), targets, in_order)))
+            table = tables.table(rows(matched_pairs(shapes(), targets, in_order, inputs.rig)))
     if error_mesh:
         from pinna.report.pictures import error_colours
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Input, Unit, Units
+from pinna_cli.options import Force, Input, RigFile, Units
 
 Side = StrEnum("Side", ["left", "right"])
 Format = StrEnum("Format", ["ply", "stl", "obj", "glb"])
@@ -23,31 +23,28 @@ def run(
     ] = None,
     side: Annotated[Side, typer.Option(help="A right ear is the mirror image in y.")] = Side.left,
     form: Annotated[Format, typer.Option("--format", help="The format of files in a folder.")] = Format.ply,
-    units: Units = Unit.mm,
+    rig: RigFile = None,
+    units: Units = None,
     force: Force = False,
 ) -> None:
     """Turn parameters into triangle meshes, in mm.
 
     Example: pinna sample -n 1 | pinna mesh -o ear.ply
     """
-    from pinna.errors import PinnaError
     from pinna.files.meshes import WRITABLE, each_mesh, format_of, write_mesh, write_meshes
     from pinna.rig.meshing import mesh
-    from pinna_cli.inputs import read
+    from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
-    from pinna_cli.outputs import Sink, claim, claim_folder
+    from pinna_cli.outputs import Sink, claim, claim_folder, only_ear
 
-    path = Path(output or "-")
+    path, inputs = Path(output or "-"), Source(rig, units)
     if (output or "").endswith("/") or path.is_dir():
-        write_meshes(claim_folder(path, force), each_mesh(counted(mesh(read(source, units), side))), form)
+        write_meshes(claim_folder(path, force), each_mesh(counted(mesh(inputs.read(source), side, inputs.rig))), form)
     elif format_of(path) in WRITABLE:
         claim(path, force, [source])
-        ears = each_mesh(mesh(read(source, units), side))
-        _, only = next(ears)
-        if next(ears, None):
-            raise PinnaError(f"{path} can hold one ear, but there are several; use -o DIR/ or -o FILE.h5")
-        write_mesh(path, only)
+        ear = only_ear(inputs.read(source), path, "use -o DIR/ or -o FILE.h5")
+        write_mesh(path, next(each_mesh(mesh([ear], side, inputs.rig)))[1])
     elif str(path) == "-" or format_of(path) in ("h5", "hdf5"):
-        Sink(path, "meshes.h5", force, [source]).write(mesh(read(source, units), side))
+        Sink(path, "meshes.h5", force, [source]).write(mesh(inputs.read(source), side, inputs.rig))
     else:
         raise typer.BadParameter(f"end it in / or in one of h5, {', '.join(WRITABLE)}", param_hint="-o")

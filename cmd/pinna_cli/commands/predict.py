@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Device, Force, Input, Output, Processor
+from pinna_cli.options import DepthEncoding, Device, Force, Input, Output, Processor, RigFile
 
 Split = StrEnum("Split", ["train", "validation", "test", "all"])
 
@@ -15,10 +15,12 @@ def run(
     split: Annotated[Split | None, typer.Option(help="Which ears of a dataset.  [default: test]")] = None,
     no_refine: Annotated[bool, typer.Option("--no-refine", help="The network's answer alone.")] = False,
     device: Device = Processor.auto,
+    depth_encoding: DepthEncoding = None,
+    rig: RigFile = None,
     output: Output = None,
     force: Force = False,
 ) -> None:
-    """Recover parameters from views with a network.
+    """Recover parameters from views, or a folder of them, with a network.
 
     True values are passed on as `target`, so that `pinna distance` needs nothing else.
 
@@ -26,14 +28,18 @@ def run(
     """
     from pinna.errors import PinnaError
     from pinna.files import store
-    from pinna_cli.inputs import read
+    from pinna.rig.interface import matching_rig
+    from pinna_cli.inputs import Source
     from pinna_cli.messages import say
     from pinna_cli.outputs import Sink
 
     sink = Sink(output, "predictions.h5", force, [source, network])
     if not network.exists():
         raise PinnaError(f"there is no network {network}; make one with `pinna train`, or name one with --network")
-    views, stored = read(source), store.first(network).require("network")
+    inputs, stored = Source(rig, depth_encoding=depth_encoding), store.first(network).require("network")
+    if inputs.rig:
+        matching_rig(stored.rig, str(network), inputs.rig)
+    views = inputs.read(source)
 
     from pinna.learning.network import Network, choose_device
     from pinna.learning.prediction import predict

@@ -1,19 +1,31 @@
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Input, Output, Unit, Units, ViewCount
+from pinna_cli.options import Force, Input, Output, Processor, RigFile, Units, ViewCount
 
-Engine = StrEnum("Engine", ["fast"])
+Engine = StrEnum("Engine", ["fast", "cycles"])
+Lighting = StrEnum("Lighting", ["camera", "area"])
 
 
 def run(
     source: Input = None,
     views: Annotated[ViewCount, typer.Option(help="Number of cameras.")] = ViewCount["25"],
     size: Annotated[int, typer.Option(metavar="PX", help="Pixels a side, from 8 to 1024.")] = 256,
-    engine: Annotated[Engine, typer.Option(help="The renderer.")] = Engine.fast,
-    units: Units = Unit.mm,
+    engine: Annotated[Engine, typer.Option(help="pinna's rasteriser, or Blender's path tracer.")] = Engine.fast,
+    lighting: Annotated[
+        Lighting, typer.Option(help="Cycles: a lamp at the camera, or BezierPPM's fixed one.")
+    ] = Lighting.camera,
+    samples: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Cycles: per pixel.  [default: 1, or 16 for area]")
+    ] = None,
+    denoise: Annotated[bool | None, typer.Option(help="Cycles: the denoiser.  [default: only for area]")] = None,
+    device: Annotated[Processor, typer.Option(help="Cycles: auto takes a GPU if there is one.")] = Processor.auto,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Write PNG and OpenEXR files here too.")] = None,
+    rig: RigFile = None,
+    units: Units = None,
     output: Output = None,
     force: Force = False,
 ) -> None:
@@ -25,8 +37,27 @@ def run(
     """
     from pinna.views.cameras import Cameras
     from pinna.views.rendering import render
-    from pinna_cli.inputs import read
-    from pinna_cli.outputs import Sink
+    from pinna_cli.inputs import Source
+    from pinna_cli.messages import counted
+    from pinna_cli.outputs import Sink, claim_folder, stamped, watched
 
-    sink = Sink(output, "views.h5", force, [source])
-    sink.write(render(read(source, units), Cameras.standard(int(views), size)))
+    if engine == "fast" and (lighting != "camera" or samples or denoise or device == "cuda"):
+        raise typer.BadParameter("--lighting, --samples, --denoise and --device cuda need --engine cycles")
+    sink = None if images and not output and watched() else Sink(output, "views.h5", force, [source, rig])
+    if images:
+        claim_folder(images, force)
+    cameras, inputs = Cameras.standard(int(views), size), Source(rig, units)
+    if engine == "cycles":
+        from pinna.views.cycles import Cycles
+
+        batches = Cycles(lighting, samples, denoise, device).render(inputs.read(source), cameras, inputs.rig)
+    else:
+        batches = render(inputs.read(source), cameras, inputs.rig)
+    if images:
+        from pinna.files.folders import write_folder
+
+        batches = write_folder(images, stamped(batches))
+    if sink:
+        sink.write(batches)
+    else:
+        sum(map(len, counted(batches)))

@@ -1,16 +1,49 @@
 from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
 
-from pinna_cli.options import Force, Json, TableOutput
+import typer
+
+from pinna_cli.options import Force, Json, RigFile, Units
 
 
-def run(json: Json = False, output: TableOutput = None, force: Force = False) -> None:
-    """List the model's 144 parameters.
+def run(
+    source: Annotated[
+        Path | None, typer.Argument(metavar="[IN]", help="One ear's parameters (- for stdin), to pose the .blend.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="A .blend for the rig, or a table.")
+    ] = None,
+    rig: RigFile = None,
+    units: Units = None,
+    json: Json = False,
+    force: Force = False,
+) -> None:
+    """List the 144 parameters, or write the rig for Blender.
 
     `sample` draws each within default ± reach. Files must keep between low and high.
 
-    Example: pinna rig | grep tragus
+    Example: pinna rig -o ear.blend
     """
-    from pinna.rig.parameters import PARAMETERS
-    from pinna_cli.outputs import TableSink
+    from pinna.rig.interface import matching_rig
+    from pinna.rig.parameters import DEFAULT, PARAMETERS
+    from pinna_cli.inputs import Source
+    from pinna_cli.outputs import TableSink, claim, only_ear
 
-    TableSink(output, json, force).write([asdict(parameter) for parameter in PARAMETERS])
+    inputs = Source(rig, units)
+    if output is None or output.suffix.lower() != ".blend":
+        if source:
+            raise typer.BadParameter("an ear can only pose a Blender file; add -o FILE.blend")
+        lacks = matching_rig(None, "", inputs.rig).lacks
+        TableSink(output, json, force).write([asdict(p) for p, lacking in zip(PARAMETERS, lacks) if not lacking])
+        return
+
+    from pinna.rig.blend import BlendRig
+
+    claim(output, force, [source, rig])
+    pose = DEFAULT
+    if source:
+        ear = only_ear(inputs.read(source), output, "choose one").require("parameters")
+        matching_rig(ear.rig, ear.source, inputs.rig)
+        pose = ear.rows["parameters"][0]
+    (inputs.rig if isinstance(inputs.rig, BlendRig) else BlendRig()).save(output, pose)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Group, Output, Seed
+from pinna_cli.options import Force, Group, Output, RigFile, Seed
 
 
 def run(
@@ -14,6 +14,7 @@ def run(
     spread: Annotated[
         float, typer.Option(min=0, metavar="X", help="Multiplies each range; 0 gives the template.")
     ] = 1.0,
+    rig: RigFile = None,
     output: Output = None,
     force: Force = False,
 ) -> None:
@@ -24,6 +25,9 @@ def run(
     Example: pinna sample -n 1000 --vary all -o ears.h5
     """
     from pinna.rig.sampling import sample
+    from pinna_cli.inputs import load_rig
     from pinna_cli.outputs import Sink
 
-    Sink(output, "parameters.h5", force).write(sample(n, seed, vary or ["location"], spread), seed)
+    Sink(output, "parameters.h5", force, [rig]).write(
+        sample(n, seed, vary or ["location"], spread, load_rig(rig)), seed
+    )

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pinna_cli.options import Device, Force, Group, Processor, ViewCount
+from pinna_cli.options import Device, Force, Group, Processor, RigFile, ViewCount
 
 
 def run(
@@ -27,6 +27,7 @@ def run(
     vary: Annotated[list[Group] | None, typer.Option(help="No dataset: as for sample.")] = None,
     spread: Annotated[float | None, typer.Option(min=0, metavar="X", help="No dataset: as for sample.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue from the checkpoint, with its options.")] = False,
+    rig: RigFile = None,
     device: Device = Processor.auto,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The network.")] = Path("network.h5"),
     force: Force = False,
@@ -43,6 +44,8 @@ def run(
     from pinna.errors import PinnaError
     from pinna.files import store
     from pinna.learning.recipe import RENDERING_FIELDS, Recipe, checkpoint_of, recipe_of
+    from pinna.rig.interface import matching_rig
+    from pinna_cli.inputs import load_rig
     from pinna_cli.outputs import claim, this_step
     from pinna_cli.supervision import PipedData, supervise
 
@@ -75,14 +78,16 @@ def run(
     from pinna.learning.training import Training
 
     architecture(recipe.arch)
-    piped = PipedData(dataset)
+    piped, own_rig = PipedData(dataset), load_rig(rig)
     with ExitStack() as stack:
         if piped.place is None:
-            examples: Examples = Rendered(recipe)
+            examples: Examples = Rendered(recipe, own_rig)
         elif unused := [name for name in RENDERING_FIELDS if name in given]:
             raise typer.BadParameter("the dataset decides this; leave it out", param_hint=f"--{unused[0]}")
         else:
             examples = Stored(stack.enter_context(store.random_access(piped.place)), recipe.depth)
+        if own_rig:
+            matching_rig(examples.rig, "the dataset", own_rig)
         training = Training(examples, recipe, device, (this_step(recipe.seed),))
         if earlier:
             training.resume(earlier)

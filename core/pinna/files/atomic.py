@@ -10,8 +10,8 @@ from secrets import token_hex
 from pinna.errors import PinnaError
 
 
-def _beside(target: Path) -> Path:
-    return target.with_name(f".{target.name[:100]}.{token_hex(4)}.part")
+def _beside(target: Path, suffix: str = "") -> Path:
+    return target.with_name(f".{target.name[:100]}.{token_hex(4)}.part{suffix}")
 
 
 def cannot_write(target: object, error: OSError) -> PinnaError:
@@ -20,12 +20,12 @@ def cannot_write(target: object, error: OSError) -> PinnaError:
 
 
 @contextmanager
-def new_file(target: Path) -> Iterator[Path]:
+def new_file(target: Path, suffix: str = "") -> Iterator[Path]:
     """A name beside the target, which becomes the target if the block succeeds and is removed otherwise."""
     real = Path(target).resolve()
     if real.exists() and not real.is_file():
         raise PinnaError(f"{target} is not a regular file; name a file, or redirect stdout")
-    part = _beside(real)
+    part = _beside(real, suffix)
     try:
         part.touch(exist_ok=False)
         yield part
@@ -48,8 +48,9 @@ def new_folder(target: Path) -> Iterator[Path]:
         if not real.exists():
             part.rename(real)
         else:
-            for file in sorted(part.iterdir()):
-                file.replace(real / file.name)
+            for file in sorted(part.rglob("*")):
+                moved = real / file.relative_to(part)
+                moved.mkdir(exist_ok=True) if file.is_dir() else file.replace(moved)
     except OSError as error:
         raise cannot_write(target, error) from None
     finally:

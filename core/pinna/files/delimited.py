@@ -13,6 +13,7 @@ from pinna.errors import PinnaError
 MAX_BYTES = 256 << 20
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SUMMARY = re.compile(r"((grand |sub)?total|sum|average|mean):?", re.IGNORECASE)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -104,6 +105,8 @@ class Sheet:
             if count > 1:
                 raise PinnaError(f"{self.source} has the column {name!r} twice; remove one")
         for line, cells in body.items():
+            if _SUMMARY.fullmatch(cells[0]):
+                raise PinnaError(f"line {line} of {self.source} sums up other rows ({cells[0]}); remove it")
             if len(cells) > len(header):
                 raise PinnaError(f"line {line} of {self.source} has more cells than the header; check its separators")
         padded = (cells + [""] * (len(header) - len(cells)) for cells in body.values())

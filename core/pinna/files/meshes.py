@@ -105,8 +105,8 @@ def write_mesh(path: str | Path, mesh: Mesh, colours: np.ndarray | None = None) 
 class FileNames:
     """Turns ids into names that stay inside a folder and differ, even where letter case does not count."""
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
 
     def __call__(self, ear: str) -> str:
         name = stem = re.sub(r"[^\w.-]", "_", ear)[:60].lstrip(".-") or "ear"

@@ -25,9 +25,10 @@ class Packed:
         def shuffled(row: np.ndarray) -> np.ndarray:
             if row.itemsize == 1:
                 return np.ascontiguousarray(row)
-            planes = np.empty((2, *row.shape), np.uint8)
-            planes[0] = row
-            np.right_shift(row, 8, out=planes[1], casting="unsafe")
+            planes = np.empty((2, row.size), np.uint8)
+            # Narrowing keeps the low byte, and is SIMD where a strided copy is not. The second view starts a byte late.
+            data = np.ascontiguousarray(row, "<u2").view(np.uint8).ravel()
+            planes[0], planes[1, :-1], planes[1, -1] = data.view("<u2"), data[1:-1].view("<u2"), data[-1]
             return planes
 
         chunks = tuple(isal_zlib.compress(shuffled(row).data, 1) for row in array)

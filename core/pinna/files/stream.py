@@ -47,6 +47,8 @@ def write(pipe: IO[bytes], batches: Iterable[Batch]) -> int:
 def read(pipe: IO[bytes], source: str) -> Iterator[Batch]:
     """The batches of a stream whose MAGIC has just been read."""
     count = 0
+    # Once glibc has freed a block this large, it reuses the memory of batches instead of faulting in new pages.
+    bytes(30 << 20)
 
     def exactly(size: int) -> bytes:
         data = pipe.read(size)

@@ -12,6 +12,7 @@ import numpy as np
 from pinna.errors import PinnaError, printable
 from pinna.files import delimited, store
 from pinna.files.batch import Batch, join
+from pinna.files.schema import units
 
 TEXT_COLUMNS = ("id", "versus", "network", "region", "group")
 
@@ -44,7 +45,9 @@ def _from_csv(text: str, source: str) -> Batch:
     lines, cells = sheet.columns()
     columns: dict[str, Any] = {"id": np.arange(1, len(lines) + 1).astype(str)}
     for name, column in cells.items():
-        if name in TEXT_COLUMNS or not any(map(delimited.is_number, column)):
+        if name in TEXT_COLUMNS or (
+            units("table", name, np.zeros(0)) == "1" and not any(map(delimited.is_number, column))
+        ):
             columns[name] = np.array([delimited.unguard(cell) for cell in column])
         else:
             columns[name] = np.array([sheet.number(cell or "nan", line, name) for cell, line in zip(column, lines)])

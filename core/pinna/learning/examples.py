@@ -73,7 +73,7 @@ class Rendered:
 
     def __init__(self, recipe: Recipe, rig: Rig | None = None) -> None:
         self._rig, self._seed = rig or default_rig(), recipe.seed
-        self._distribution = sampling.Distribution(recipe.vary, recipe.spread)
+        self._distribution = sampling.Distribution(recipe.vary, recipe.spread, rig)
         self.cameras, self.bounds = Cameras.standard(recipe.views, recipe.size), self._distribution.bounds
         self.rig = self.digest = self._rig.digest
         self.history: tuple[str, ...] = ()

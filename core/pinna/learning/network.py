@@ -44,7 +44,9 @@ def arrays(group: str, tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndar
 
 def tensors(group: str, datasets: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
     """The reverse of `arrays`."""
-    return {name.split("/")[1]: torch.tensor(value) for name, value in datasets.items() if name.startswith(f"{group}/")}
+    return {
+        name.split("/")[1]: torch.as_tensor(value) for name, value in datasets.items() if name.startswith(f"{group}/")
+    }
 
 
 class Network(nn.Module):

@@ -47,7 +47,7 @@ def _parts(table: Batch) -> Iterator[tuple[str, str, Batch]]:
     networks = table.rows.get("network", np.full(len(table), Path(table.source).stem))
     regions = table.rows.get("region", np.full(len(table), ""))
     for network, region in dict.fromkeys(zip(networks.tolist(), regions.tolist())):
-        yield network, region, table.take((networks == network) & (regions == region))
+        yield network or Path(table.source).stem, region, table.take((networks == network) & (regions == region))
 
 
 def groups(tables: Sequence[Batch], metrics: Sequence[str] = ()) -> list[Group]:

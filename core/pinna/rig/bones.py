@@ -111,13 +111,3 @@ class Skeleton:
         bent[:, :STILL, :3, :3] = linear.reshape(n, STILL, 3, 3)
         bent[:, :STILL, :3, 3] = (points - (linear @ self.points[..., None])[..., 0]).reshape(n, STILL, 3)
         return pose_matrices(parameters)[:, None] @ bent
-
-    def joint_weights(self, vertices: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Weights (v, STILL + 1) of the joints, from weights (v, 9) of the curves.
-
-        A vertex follows the two joints nearest to its projection on the chord.
-        """
-        along = np.einsum("vck,ck->vc", vertices[:, None] - self.ends[:, 0], self.chord[..., 1]) / self.length
-        share = np.maximum(1 - np.abs(np.clip(along, 0, 1)[..., None] * SEGMENTS - np.arange(SEGMENTS + 1)), 0)
-        moving = (weights[..., None] * share).reshape(len(vertices), STILL)
-        return np.column_stack([moving, 1 - moving.sum(1)])

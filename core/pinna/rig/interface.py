@@ -26,6 +26,14 @@ class Rig(Protocol):
     @property
     def region_names(self) -> np.ndarray: ...
 
+    @property
+    def bones(self) -> np.ndarray:
+        """(19, 3, 4) rest matrices of the parent and the handles, which give Blender's channels their meaning."""
+
+    @property
+    def lacks(self) -> np.ndarray:
+        """(144,) true for the shape keys that it does not have."""
+
     def vertices(self, parameters: np.ndarray) -> np.ndarray:
         """(n, v, 3) mm in the ear frame for parameters (n, 144), or (v, 3) for one row."""
 
@@ -34,12 +42,12 @@ def default_rig() -> Rig:
     return template()
 
 
-def matching_rig(digest: str, source: str, rig: Rig | None) -> Rig:
+def matching_rig(digest: str | None, source: str, rig: Rig | None) -> Rig:
     """The given or built-in rig, if it is the one that a file's parameters were made for."""
     rig = rig or default_rig()
-    if digest != rig.digest:
+    if digest not in (None, rig.digest):
         raise PinnaError(
             f"{source} was made for another rig ({digest or 'unnamed'}, not {rig.digest});"
-            " use the rig that made it, or make it again"
+            " name the .blend that made it with --rig, or make it again"
         )
     return rig

@@ -23,6 +23,7 @@ class Distribution:
 
     vary: Sequence[str] = ("location",)
     spread: float = 1.0
+    rig: Rig | None = None  # whatever it lacks stays at its default
 
     def __post_init__(self) -> None:
         for group in set(self.vary) - {*GROUPS, "all"}:
@@ -34,6 +35,8 @@ class Distribution:
     def bounds(self) -> np.ndarray:
         """Lowest and highest values (2, 144)."""
         varies = np.array(["all" in self.vary or parameter.group in self.vary for parameter in PARAMETERS])
+        if self.rig:
+            varies &= ~self.rig.lacks
         return np.clip(DEFAULT + np.outer([-1, 1], varies * self.spread * REACH), LOW, HIGH)
 
     def draw(self, seed: int, start: int, stop: int, stream: int = SAMPLE) -> np.ndarray:
@@ -54,10 +57,12 @@ class Distribution:
         return np.array([f"{tag}-{index:06d}" for index in range(start, stop)])
 
 
-def parameter_batch(ids: Sequence[str] | np.ndarray, parameters: np.ndarray, rig: Rig | None = None) -> Batch:
+def parameter_batch(
+    ids: Sequence[str] | np.ndarray, parameters: np.ndarray, rig: Rig | None = None, source: str = "the input"
+) -> Batch:
     """Parameters (n, 144) as a batch that other stages take."""
     rows = {"id": np.asarray(ids, str), "parameters": parameters}
-    return Batch("parameters", rows, {"names": np.array(NAMES)}, (rig or default_rig()).digest)
+    return Batch("parameters", rows, {"names": np.array(NAMES)}, (rig or default_rig()).digest, source=source)
 
 
 def sample(
@@ -66,7 +71,7 @@ def sample(
     """Draw n ears. Each follows from the seed, its index and the ranges alone."""
     if not 1 <= n <= MAX_EARS:
         raise PinnaError(f"cannot draw {n} ears; ask for 1 to {MAX_EARS:,}")
-    distribution = Distribution(vary, spread)
+    distribution = Distribution(vary, spread, rig)
     for start in range(0, n, _BATCH):
         span = seed, start, min(start + _BATCH, n)
         yield parameter_batch(distribution.ids(*span), distribution.draw(*span), rig)

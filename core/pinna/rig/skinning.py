@@ -1,4 +1,7 @@
-"""Shape keys and linear blend skinning, with derivatives: x' = Σⱼ wⱼ Mⱼ (x + Σₖ aₖ keyₖ)."""
+"""Shape keys and linear blend skinning, with derivatives: x' = Σⱼ wⱼ Mⱼ (x + Σₖ aₖ keyₖ).
+
+As in Blender, a curve's weight is shared by the two joints nearest to the shaped vertex's projection on its chord.
+"""
 
 from dataclasses import dataclass
 
@@ -6,10 +9,11 @@ import numpy as np
 from numba import njit
 
 from pinna.rig.bones import SEGMENTS, STILL, Skeleton
-from pinna.rig.parameters import BENDS, CURVES, KEYS, NAMES, PER_CURVE, POSE, SHAPE
+from pinna.rig.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
 
 _STEP = 1e-4  # of the central differences that give the joints' derivatives, which are then good to 1e-8
 _BENDS, _SHAPE, _COUNT = BENDS.start, SHAPE.start, len(NAMES)
+Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Influences:
     @classmethod
     def of(cls, dense: np.ndarray) -> "Influences":
         """From an array (vertices, sources, ...) that is mostly zero."""
-        used = np.abs(dense).reshape(*dense.shape[:2], -1).max(2) > 1e-7
+        used = dense.reshape(*dense.shape[:2], -1).any(2)
         starts = np.r_[0, used.sum(1).cumsum()]
         return cls(starts.astype(np.uint32), np.nonzero(used)[1].astype(np.uint32), dense[used].astype(float))
 
@@ -33,7 +37,7 @@ class Influences:
 
 
 @njit(inline="always")
-def _shaped(rest: np.ndarray, keys: tuple, amounts: np.ndarray, vertex: int) -> tuple[float, float, float]:
+def _shaped(rest: np.ndarray, keys: tuple, amounts: np.ndarray, vertex: int) -> Point:
     starts, key, offset = keys
     x, y, z = rest[vertex, 0], rest[vertex, 1], rest[vertex, 2]
     for entry in range(starts[vertex], starts[vertex + 1]):
@@ -42,44 +46,78 @@ def _shaped(rest: np.ndarray, keys: tuple, amounts: np.ndarray, vertex: int) -> 
     return x, y, z
 
 
+@njit(inline="always")
+def _dot(row: np.ndarray, p: Point, w: float = 1.0) -> float:
+    return row[0] * p[0] + row[1] * p[1] + row[2] * p[2] + row[3] * w
+
+
+@njit(inline="always")
+def _joint(chords: np.ndarray, curve: int, p: Point) -> tuple[int, float]:
+    """The joint before a point, and the share of the joint after it."""
+    along = min(max(_dot(chords[curve], p), 0.0), float(SEGMENTS))
+    segment = min(int(along), SEGMENTS - 1)
+    return curve * (SEGMENTS + 1) + segment, along - segment
+
+
 @njit(cache=True, nogil=True, fastmath=True)
-def _skin(rest: np.ndarray, keys: tuple, joints: tuple, amounts: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    starts, joint, weight = joints
+def _skin(
+    rest: np.ndarray, keys: tuple, curves: tuple, chords: np.ndarray, amounts: np.ndarray, matrices: np.ndarray
+) -> np.ndarray:
+    starts, curve, weight = curves
     out = np.empty((len(matrices), len(rest), 3))
     for ear in range(len(matrices)):
         m, amount = matrices[ear], amounts[ear]
         for vertex in range(len(rest)):
-            x, y, z = _shaped(rest, keys, amount, vertex)
-            a = b = c = 0.0
+            p = _shaped(rest, keys, amount, vertex)
+            a, b, c, still = 0.0, 0.0, 0.0, 1.0
             for entry in range(starts[vertex], starts[vertex + 1]):
-                j, w = joint[entry], weight[entry]
-                a += w * (m[j, 0, 0] * x + m[j, 0, 1] * y + m[j, 0, 2] * z + m[j, 0, 3])
-                b += w * (m[j, 1, 0] * x + m[j, 1, 1] * y + m[j, 1, 2] * z + m[j, 1, 3])
-                c += w * (m[j, 2, 0] * x + m[j, 2, 1] * y + m[j, 2, 2] * z + m[j, 2, 3])
-            out[ear, vertex, 0], out[ear, vertex, 1], out[ear, vertex, 2] = a, b, c
+                j, share = _joint(chords, curve[entry], p)
+                before, after, still = weight[entry] * (1 - share), weight[entry] * share, still - weight[entry]
+                a += before * _dot(m[j, 0], p) + after * _dot(m[j + 1, 0], p)
+                b += before * _dot(m[j, 1], p) + after * _dot(m[j + 1, 1], p)
+                c += before * _dot(m[j, 2], p) + after * _dot(m[j + 1, 2], p)
+            out[ear, vertex, 0] = a + still * _dot(m[STILL, 0], p)
+            out[ear, vertex, 1] = b + still * _dot(m[STILL, 1], p)
+            out[ear, vertex, 2] = c + still * _dot(m[STILL, 2], p)
     return out
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _derive(
-    rest: np.ndarray, keys: tuple, joints: tuple, amounts: np.ndarray, m: np.ndarray, dm: np.ndarray, chosen: np.ndarray
+    rest: np.ndarray,
+    keys: tuple,
+    curves: tuple,
+    chords: np.ndarray,
+    amounts: np.ndarray,
+    m: np.ndarray,
+    dm: np.ndarray,
+    chosen: np.ndarray,
 ) -> np.ndarray:
-    """dm: (joints, 3, 4, 22), each joint's derivatives by the pose and by its own curve's parameters."""
-    starts, joint, weight = joints
+    """dm: (joints, 3, 22, 4), each joint's derivatives by the pose and by its own curve's parameters."""
+    starts, curve, weight = curves
     key_starts, key, offset = keys
     out = np.zeros((len(chosen), 3, _COUNT), np.float32)
+
+    def follow(row: int, vertex: int, p: Point, j: int, w: float, slide: float) -> None:
+        """Add joint j with weight w, which changes by `slide` for each segment that the vertex moves."""
+        own = j // (SEGMENTS + 1)
+        for axis in range(3):
+            for n in range(_BENDS if j == STILL else _BENDS + PER_CURVE):
+                out[row, axis, n if n < _BENDS else n + own * PER_CURVE] += w * _dot(dm[j, axis, n], p)
+            for k in range(key_starts[vertex], key_starts[vertex + 1]):
+                d = offset[k, 0], offset[k, 1], offset[k, 2]
+                sliding = slide * _dot(chords[own], d, 0.0) * _dot(m[j, axis], p) if slide else 0.0
+                out[row, axis, _SHAPE + key[k]] += w * _dot(m[j, axis], d, 0.0) + sliding
+
     for row, vertex in enumerate(chosen):
-        x, y, z = _shaped(rest, keys, amounts, vertex)
+        p, still = _shaped(rest, keys, amounts, vertex), 1.0
         for entry in range(starts[vertex], starts[vertex + 1]):
-            j, w = joint[entry], weight[entry]
-            own = j // (SEGMENTS + 1) * PER_CURVE
-            for axis in range(3):
-                for p in range(_BENDS if j == STILL else _BENDS + PER_CURVE):
-                    change = dm[j, axis, 0, p] * x + dm[j, axis, 1, p] * y + dm[j, axis, 2, p] * z + dm[j, axis, 3, p]
-                    out[row, axis, p if p < _BENDS else p + own] += w * change
-                for k in range(key_starts[vertex], key_starts[vertex + 1]):
-                    change = m[j, axis, 0] * offset[k, 0] + m[j, axis, 1] * offset[k, 1] + m[j, axis, 2] * offset[k, 2]
-                    out[row, axis, _SHAPE + key[k]] += w * change
+            (j, share), w = _joint(chords, curve[entry], p), weight[entry]
+            slide = w if 0 < share < 1 else 0.0
+            follow(row, vertex, p, j, w * (1 - share), -slide)
+            follow(row, vertex, p, j + 1, w * share, slide)
+            still -= w
+        follow(row, vertex, p, STILL, still, 0.0)
     return out
 
 
@@ -87,11 +125,15 @@ class Skin:
     """Vertices at rest (v, 3), bound to a skeleton by weights (v, 9) and to shape keys (18, v, 3)."""
 
     def __init__(self, rest: np.ndarray, skeleton: Skeleton, weights: np.ndarray, keys: np.ndarray) -> None:
-        assert len(keys) == len(KEYS)
         self.skeleton = skeleton
-        rest = rest.astype(float)
-        joints = Influences.of(skeleton.joint_weights(rest, weights))
-        self._bound = rest, Influences.of(keys.swapaxes(0, 1)).arrays, joints.arrays
+        along = skeleton.chord[..., 1] * SEGMENTS / skeleton.length[:, None]
+        chords = np.column_stack([along, -np.sum(along * skeleton.ends[:, 0], 1)])  # points to segments from the start
+        self._bound = (
+            rest.astype(float),
+            Influences.of(keys.swapaxes(0, 1)).arrays,
+            Influences.of(weights).arrays,
+            chords,
+        )
 
     def vertices(self, parameters: np.ndarray) -> np.ndarray:
         """(n, v, 3) mm for parameters (n, 144)."""
@@ -105,4 +147,4 @@ class Skin:
         nudges[_BENDS:, BENDS] = _STEP * np.tile(np.eye(PER_CURVE), len(CURVES))
         m = self.skeleton.matrices(np.vstack([parameters + nudges, parameters - nudges, parameters]))
         dm = (m[: len(nudges)] - m[len(nudges) : -1]) / (2 * _STEP)
-        return _derive(*self._bound, parameters[SHAPE].copy(), m[-1], np.moveaxis(dm, 0, -1).copy(), chosen)
+        return _derive(*self._bound, parameters[SHAPE].copy(), m[-1], np.moveaxis(dm, 0, 2).copy(), chosen)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import h5py
 import numpy as np
 
+from pinna.rig.bones import Skeleton
 from pinna.rig.parameters import NAMES
 
 if TYPE_CHECKING:
@@ -41,12 +42,24 @@ class Template:
         return digest.hexdigest()[:16]
 
     @cached_property
+    def skeleton(self) -> Skeleton:
+        return Skeleton(self.ends, self.tangents)
+
+    @property
+    def bones(self) -> np.ndarray:
+        handles = np.concatenate([self.skeleton.handles, self.ends[..., None]], -1)
+        return np.vstack([np.eye(3, 4)[None], handles.reshape(-1, 3, 4)])
+
+    @property
+    def lacks(self) -> np.ndarray:
+        return np.zeros(len(NAMES), bool)
+
+    @cached_property
     def _skin(self) -> "Skin":
         # Sampling needs the digest alone, and must not wait for numba.
-        from pinna.rig.bones import Skeleton
         from pinna.rig.skinning import Skin
 
-        return Skin(self.rest, Skeleton(self.ends, self.tangents), self.weights, self.keys)
+        return Skin(self.rest, self.skeleton, self.weights, self.keys)
 
     def vertices(self, parameters: np.ndarray) -> np.ndarray:
         """Vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""

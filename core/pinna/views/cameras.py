@@ -1,6 +1,7 @@
 """The study's cameras: pinholes on a sphere around the canal entrance, aimed at it, with +z up."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Cameras:
     def __str__(self) -> str:
         return f"{len(self)} view{'s' * (len(self) != 1)} of {self.size} px"
 
-    @property
+    @cached_property
     def matrices(self) -> np.ndarray:
         """(views, 3, 4) from the ear frame to each camera's: x to the right, y down, z along the axis, in mm."""
         azimuth, elevation = np.radians(self.positions[:, :2].T)
@@ -59,7 +60,7 @@ class Cameras:
         matrices[:, 2, 3] = self.positions[:, 2]
         return matrices
 
-    @property
+    @cached_property
     def focal(self) -> np.ndarray:
         """(views,) focal lengths in pixels. The axis meets the picture at (size − 1) / 2 in pixel indices."""
         return self.size / 2 / np.tan(np.radians(self.positions[:, 3]) / 2)
@@ -75,3 +76,9 @@ class Cameras:
 def millimetres(depth: np.ndarray) -> np.ndarray:
     """Stored depth as float32 mm along the camera's axis, NaN in the background."""
     return np.where(depth > 0, np.float32(DEPTH_OFFSET) + np.float32(DEPTH_STEP) * depth, np.float32("nan"))
+
+
+def stored_depth(depth: np.ndarray) -> np.ndarray:
+    """The reverse of `millimetres`. Whatever is NaN or out of range becomes background."""
+    levels = np.rint((depth - DEPTH_OFFSET) / DEPTH_STEP)
+    return np.where((levels >= 1) & (levels <= 65535), levels, 0).astype(np.uint16)

@@ -18,7 +18,7 @@ EXPOSURE = 0.62
 _NEAR, _FAR = DEPTH_OFFSET + DEPTH_STEP, DEPTH_OFFSET + 65535 * DEPTH_STEP
 _LEVELS = 2**23 - 4
 _GAIN = _LEVELS / (1 / _NEAR - 1 / _FAR)
-_QUEUE = 256
+_QUEUE = 240
 _BLOCK = 8
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
@@ -102,6 +102,7 @@ def _scan(screen: np.ndarray, faces: np.ndarray, size: int, buffer: np.ndarray) 
     """Draw all faces into the buffer."""
     queue = np.empty(12 * _QUEUE, np.float32)
     found = np.empty(6 * _QUEUE, np.int32)
+    small_ones, large_ones = np.empty(_QUEUE, np.uint32), np.empty(_QUEUE, np.uint32)
     last = float32(size - 2)
     for first in range(0, len(faces), _QUEUE):
         count = min(_QUEUE, len(faces) - first)
@@ -116,22 +117,27 @@ def _scan(screen: np.ndarray, faces: np.ndarray, size: int, buffer: np.ndarray) 
             x = min(max(np.ceil(min(a[0], b[0], c[0])), float32(0)), last)
             y = min(max(np.ceil(min(a[1], b[1], c[1])), float32(0)), last)
             one, two = float32(1), float32(2)
-            found[uint64(n)] = _fragment(x, y, a, b, c)
-            found[uint64(n + _QUEUE)] = _fragment(x + one, y, a, b, c)
-            found[uint64(n + 2 * _QUEUE)] = _fragment(x, y + one, a, b, c)
-            found[uint64(n + 3 * _QUEUE)] = _fragment(x + one, y + one, a, b, c)
+            p, q = _fragment(x, y, a, b, c), _fragment(x + one, y, a, b, c)
+            r, s = _fragment(x, y + one, a, b, c), _fragment(x + one, y + one, a, b, c)
+            large = (max(a[0], b[0], c[0]) >= x + two) | (max(a[1], b[1], c[1]) >= y + two)
+            found[uint64(n)], found[uint64(n + _QUEUE)] = p, q
+            found[uint64(n + 2 * _QUEUE)], found[uint64(n + 3 * _QUEUE)] = r, s
             found[uint64(n + 4 * _QUEUE)] = int32(y * float32(size) + x)
-            found[uint64(n + 5 * _QUEUE)] = (max(a[0], b[0], c[0]) >= x + two) | (max(a[1], b[1], c[1]) >= y + two)
-        for n in range(count):
-            if found[uint64(n + 5 * _QUEUE)]:
-                a, b = _corner(queue, n, _QUEUE), _corner(queue, n + 4 * _QUEUE, _QUEUE)
-                c = _corner(queue, n + 8 * _QUEUE, _QUEUE)
-                left, top = np.ceil(min(a[0], b[0], c[0])), np.ceil(min(a[1], b[1], c[1]))
-                _fill(a, b, c, max(left, float32(0)), max(top, float32(0)), size, buffer)
-                continue
+            found[uint64(n + 5 * _QUEUE)] = 2 if large else (p | q | r | s) != 0
+        smalls = larges = uint64(0)
+        for n in range(count):  # lists the small triangles that hit a pixel, and the large ones, without a branch
+            kind = uint64(uint32(found[uint64(n + 5 * _QUEUE)]))
+            small_ones[smalls], large_ones[larges] = n, n
+            smalls, larges = smalls + (kind & uint64(1)), larges + (kind >> uint64(1))
+        for n in small_ones[:smalls]:
             for k in range(4):
                 pixel = uint64(uint32(found[uint64(n + 4 * _QUEUE)]) + k % 2 + k // 2 * size)
                 buffer[pixel] = max(buffer[pixel], found[uint64(n + k * _QUEUE)])
+        for n in large_ones[:larges]:
+            a, b = _corner(queue, n, _QUEUE), _corner(queue, n + 4 * _QUEUE, _QUEUE)
+            c = _corner(queue, n + 8 * _QUEUE, _QUEUE)
+            left, top = np.ceil(min(a[0], b[0], c[0])), np.ceil(min(a[1], b[1], c[1]))
+            _fill(a, b, c, max(left, float32(0)), max(top, float32(0)), size, buffer)
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)

@@ -16,8 +16,8 @@ from pinna.views.rasteriser import rasterise
 
 AIM_MM = 50  # some vertex of an ear lies this near to the point at which the cameras aim
 SPECK_MM = 15  # an ear is 80 mm across; in cm or inches it would be 8 or 3
-_TASK_PIXELS = 6 << 20  # what one thread takes on at a time
-_BATCH_PIXELS = 32 << 20  # about 8 MB once compressed
+_TASK_PIXELS = 16 << 20  # what one thread takes on at a time
+_BATCH_PIXELS = 48 << 20  # about 12 MB once compressed
 _MEMORY_PIXELS = 100 << 20  # all threads together, at 5 bytes each
 
 
@@ -26,7 +26,8 @@ def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, nam
     remedy = "give its --units, or bring it into the ear frame with `pinna fit`"
     if not len(faces):
         raise PinnaError(f"{name} is a point cloud, which has no surface to draw; give a mesh, or use `pinna fit`")
-    radii = np.sqrt(np.einsum("vk,vk->v", vertices, vertices))
+    columns = np.ascontiguousarray(vertices.T)
+    radii = np.sqrt(np.einsum("kv,kv->v", columns, columns))
     if radii.min() > AIM_MM:
         import igl
 
@@ -36,7 +37,7 @@ def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, nam
         )
         if gap > AIM_MM:
             raise PinnaError(f"the cameras aim at the origin and would miss {name}, {gap:.0f} mm away; {remedy}")
-    if (size := max(np.ptp(column) for column in vertices.T)) < SPECK_MM:
+    if (size := np.ptp(columns, axis=1).max()) < SPECK_MM:
         raise PinnaError(f"{name} is {size:.2g} mm across, and the cameras would see a speck; {remedy}")
     axes = cameras.matrices[:, 2]
     if (
@@ -44,6 +45,21 @@ def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, nam
         and (vertices @ axes[:, :3].T + axes[:, 3]).min() < DEPTH_OFFSET + 1
     ):
         raise PinnaError(f"{name} is too large: it comes within {DEPTH_OFFSET:g} mm of a camera; {remedy}")
+
+
+def tasks(batches: Iterable[Batch], ears: int) -> Iterator[Batch]:
+    """Parameters or meshes, a few ears at a time."""
+    for batch in batches:
+        batch.require("parameters", "meshes")
+        yield from (batch.take(slice(start, start + ears)) for start in range(0, len(batch), ears))
+
+
+def visible_meshes(task: Batch, cameras: Cameras, rig: Rig | None) -> Batch:
+    """A task's ears as left meshes, all of which the cameras can see."""
+    (meshes,) = map(as_left, mesh([task], rig=rig))
+    for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"]):
+        check_visible(vertices, meshes.shared["faces"], cameras, f"ear {ear}")
+    return meshes
 
 
 def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
@@ -58,21 +74,12 @@ def render(batches: Iterable[Batch], cameras: Cameras | None = None, rig: Rig | 
     """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores."""
     cameras = cameras or Cameras.standard()
     pixels = len(cameras) * cameras.size**2
-    ears = int(np.clip(_TASK_PIXELS // pixels, 1, 16))
-
-    def tasks() -> Iterator[Batch]:
-        for batch in batches:
-            batch.require("parameters", "meshes")
-            yield from (batch.take(slice(start, start + ears)) for start in range(0, len(batch), ears))
+    ears = int(np.clip(_TASK_PIXELS // pixels, 1, 10))
 
     def draw(task: Batch) -> Batch:
-        (meshes,) = map(as_left, mesh([task], rig=rig))
-        faces = meshes.shared["faces"]
-        for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"]):
-            check_visible(vertices, faces, cameras, f"ear {ear}")
-        return view_batch(
-            meshes, cameras, (rasterise(vertices, faces, cameras) for vertices in meshes.rows["vertices"])
-        )
+        meshes = visible_meshes(task, cameras, rig)
+        pictures = (rasterise(vertices, meshes.shared["faces"], cameras) for vertices in meshes.rows["vertices"])
+        return view_batch(meshes, cameras, pictures)
 
-    drawn = ordered_map(draw, tasks(), min(cores(), _MEMORY_PIXELS // pixels))
+    drawn = ordered_map(draw, tasks(batches, ears), min(cores(), _MEMORY_PIXELS // max(pixels, 2 << 20)))
     return regroup(drawn, int(np.clip(_BATCH_PIXELS // pixels, 1, 256)))

@@ -41,3 +41,15 @@ def test_nan_is_refused(tmp_path):
     (tmp_path / "bad.obj").write_text("v 0 0 0\nv 1 nan 0\nv 0 1 0\nf 1 2 3\n")
     with pytest.raises(pinna.PinnaError, match="NaN"):
         pinna.read_mesh(tmp_path / "bad.obj")
+
+
+def test_other_programs_meshes(data):
+    """The folder's own notes give triangles and extents."""
+    rows = [
+        line.split(" | ") for line in (data / "formats/SOURCES.md").read_text().splitlines() if line.count(" | ") == 7
+    ]
+    assert len(rows[1:]) == 18
+    for name, *_, counts, extents in rows[1:]:
+        mesh = pinna.read_mesh(data / "formats" / name[2:])
+        assert len(mesh.faces) == int(counts.split("/")[1]), name
+        assert np.ptp(mesh.vertices, axis=0) == pytest.approx([float(x) for x in extents[:-2].split(" x ")], rel=1e-5)

@@ -1,0 +1,43 @@
+"""Blender's side of a session: does tasks until the other side hangs up."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any
+
+from pinna.blender.session import receive, send
+from pinna.errors import PinnaError
+
+TASKS = {
+    "build": "export",
+    "open_rig": "posing",
+    "evaluate": "posing",
+    "save": "posing",
+    "set_up": "scene",
+    "set_mesh": "scene",
+    "shoot": "scene",
+}
+
+
+def _do(task: str, **arguments: Any) -> dict[str, Any]:
+    try:
+        work: Callable[..., dict[str, Any] | None] = getattr(import_module(f"pinna.blender.{TASKS[task]}"), task)
+        return work(**arguments) or {}
+    except PinnaError as error:
+        return {"error": str(error)}
+    except ImportError as error:
+        return {"error": f"Blender cannot start: {error}; install that library, as docs/blender.md lists"}
+    except RuntimeError as error:
+        return {"error": f"Blender failed: {' '.join(str(error).split())}; check the file and the disk"}
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it is out of Ctrl-C's reach, but may still print
+    with suppress(EOFError, OSError), Connection(int(sys.argv[1])) as connection:
+        while True:
+            send(connection, _do(**receive(connection)))
+    os._exit(0)

@@ -1,0 +1,223 @@
+"""Views as folders of PNG and OpenEXR: ours with a camera file, and BezierPPM's without."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pinna.errors import PinnaError
+from pinna.files import pictures
+from pinna.files.atomic import new_folder
+from pinna.files.batch import Batch, merge_histories, regroup
+from pinna.files.meshes import FileNames
+from pinna.files.packed import Packed
+from pinna.files.parameter_tables import PlainWriter, read_parameters
+from pinna.files.schema import FORMAT_VERSION, check_kind
+from pinna.parallel import ordered_map
+from pinna.rig.interface import Rig
+from pinna.views.cameras import DISTANCE_MM, MAX_SIZE, MIN_SIZE, SUBSETS, Cameras, millimetres, stored_depth
+
+CAMERA_FILE, PARAMETER_FILE = "cameras.json", "parameters.csv"
+_COLUMNS = ("azimuth", "elevation", "distance", "field_of_view")
+
+# Millimetres from a stored value v, for a camera r mm from the origin.
+ENCODINGS: dict[str, Callable[[Any, float], Any]] = {
+    "mm": lambda v, r: v,
+    "m": lambda v, r: 1000 * v,
+    "v1": lambda v, r: (1 - v) * r,
+    "v3": lambda v, r: (1 - v) * 1.25 * r,
+}
+# An ear's median depth lies within this range around the origin's, which no two encodings can both give.
+_EXPECTED_MM = -28, 14
+_ROLE = re.compile(r"(?<![a-z])(images?|img|png|exr|depths?|views?|cam(era)?|gr[ae]y|rgb)(?![a-z])", re.IGNORECASE)
+
+
+def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Pass views on, and write them as pictures. The folder appears when all have passed."""
+    names, ears, histories = FileNames((CAMERA_FILE, PARAMETER_FILE)), {}, set()
+    with new_folder(folder) as part, ExitStack() as stack:
+
+        def write_ear(ear: tuple[str, np.ndarray, np.ndarray]) -> None:
+            (part / ear[0]).mkdir()
+            for view, (image, depth) in enumerate(zip(*ear[1:])):
+                pictures.write_png(part / ear[0] / f"view_{view:02d}.png", image)
+                pictures.write_exr(part / ear[0] / f"view_{view:02d}.exr", np.nan_to_num(millimetres(depth)))
+
+        table = None
+        for batch in batches:
+            some = {names(ear): str(ear) for ear in batch.rows["id"]}
+            ears.update(some)
+            histories.add(batch.history)
+            list(ordered_map(write_ear, zip(some, batch.rows["image"], batch.rows["depth"])))
+            if "parameters" in batch.rows:
+                table = table or PlainWriter(
+                    stack.enter_context((part / PARAMETER_FILE).open("w", encoding="utf-8", newline=""))
+                )
+                table.write(batch)
+            yield batch
+        description = {
+            "format_version": FORMAT_VERSION,
+            "size": batch.cameras.size,
+            "cameras": [dict(zip(_COLUMNS, position)) for position in batch.cameras.positions.tolist()],
+            "depth": "mm",
+            "ears": ears,
+            "history": merge_histories(sorted(histories)),
+        }
+        (part / CAMERA_FILE).write_text(json.dumps(description, indent=1) + "\n")
+
+
+Ear = dict[tuple[str, int], Path]  # files by suffix and view number
+
+
+def _ears(folder: Path, listed: bool) -> dict[str, Ear]:
+    """A picture's view is the last number in its name. The rest, less words such as `depth`, names the ear."""
+    ears: dict[str, Ear] = defaultdict(dict)
+    for path in sorted(folder.rglob("*")):
+        parts = path.relative_to(folder).with_suffix("").parts
+        if path.suffix.lower() in (".png", ".exr") and not any(part.startswith(".") for part in parts):
+            numbered = re.fullmatch(r"(.*?)(\d+)\D*", parts[-1])
+            stem, number = numbered.groups() if numbered else (parts[-1], "0")
+            words = [part for part in parts[:-1] if listed or not _ROLE.fullmatch(part)] + [
+                _ROLE.sub("", stem).strip("_-. ")
+            ]
+            ear, key = "/".join(filter(None, words)) or folder.resolve().name, (path.suffix.lower(), int(number))
+            if key in ears[ear]:
+                raise PinnaError(f"{ears[ear][key]} and {path} are both view {key[1]} of {ear}; remove or rename one")
+            ears[ear][key] = path
+    if not ears:
+        raise PinnaError(f"{folder} holds no PNG or EXR views; give a folder of rendered views")
+    return ears
+
+
+@dataclass(frozen=True)
+class _Layout:
+    cameras: Cameras
+    numbers: list[int]  # in the files' names, one for each camera
+    encoding: str | None
+    ids: dict[str, str]
+    history: tuple[str, ...] = ()
+
+
+def _described(path: Path) -> _Layout:
+    try:
+        stored = json.loads(path.read_text("utf-8-sig"))
+        check_kind(str(path), "views", stored.get("format_version", FORMAT_VERSION))
+        cameras = Cameras(
+            np.array([[camera[name] for name in _COLUMNS] for camera in stored["cameras"]], float), int(stored["size"])
+        )
+        encoding, history = stored.get("depth"), tuple(map(str, stored.get("history", ())))
+        if not np.isfinite(cameras.positions).all() or not 0 < len(cameras) <= 25 or encoding not in (None, *ENCODINGS):
+            raise ValueError
+        return _Layout(
+            cameras,
+            list(range(len(cameras))),
+            encoding,
+            {k: str(v) for k, v in stored.get("ears", {}).items()},
+            history,
+        )
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise PinnaError(f"{path} is not a camera file; write it as `pinna render --images` does") from None
+
+
+def _assumed(folder: Path, ears: dict[str, Ear]) -> _Layout:
+    """The smallest set of the study's cameras that explains the numbers, counted among the 25 or from 0."""
+    found = {number for ear in ears.values() for _, number in ear}
+    fitting = [
+        numbers
+        for count, subset in SUBSETS.items()
+        for numbers in (subset, list(range(count)))
+        if found <= set(numbers)
+    ]
+    if not fitting:
+        raise PinnaError(f"{folder} has a view numbered {max(found)}; end each name in its camera's number, 0 to 24")
+    path = next((path for ear in ears.values() for (suffix, _), path in ear.items() if suffix == ".png"), None)
+    if path is None:
+        raise PinnaError(f"{folder} has depth but no PNG images; add them")
+    size = int(np.clip(len(pictures.read_png(path)), MIN_SIZE, MAX_SIZE))
+    return _Layout(Cameras.standard(len(fitting[0]), size), fitting[0], None, {})
+
+
+def _foreground(values: np.ndarray) -> np.ndarray:
+    """NaN where a depth map shows nothing: 1e10, hugely negative, or the limit of half floats."""
+    background = ~(np.abs(values) < 6e4)
+    return np.where(background if background.any() else values == 0, np.nan, values)
+
+
+def _encoding(path: Path, distance: float) -> str:
+    values = pictures.depth_channel(pictures.read_exr(path), path)
+    seen = _foreground(values)
+    median = np.nanmedian(seen) if np.isfinite(seen).any() else np.nan
+    for name in ("mm", "m") if values.max() >= 6e4 else ("mm", "v1", "v3"):
+        if _EXPECTED_MM[0] < ENCODINGS[name](median, distance) - distance < _EXPECTED_MM[1]:
+            return name
+    raise PinnaError(
+        f"depth in {path} (median {median:.4g}) fits no encoding for cameras {distance:g} mm away;"
+        f" give --depth-encoding, and the cameras in a {CAMERA_FILE}"
+    )
+
+
+def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Batch:
+    size = layout.cameras.size
+
+    def read(suffix: str, number: int) -> np.ndarray:
+        if (path := files.get((suffix, number))) is None:
+            raise PinnaError(f"ear {name} in {folder} lacks view {number} as {suffix[1:].upper()}; render it again")
+        values = pictures.read_png(path) if suffix == ".png" else pictures.depth_channel(pictures.read_exr(path), path)
+        if values.shape != (size, size):
+            raise PinnaError(
+                f"{path} is {values.shape[1]} × {values.shape[0]} px, not {size} × {size}; render it again"
+            )
+        return values
+
+    image = np.array([read(".png", number) for number in layout.numbers])
+    rows = {"id": np.array([layout.ids.get(name, name)]), "image": Packed.of(image[None])}
+    if layout.encoding:
+        depths = []
+        for number, distance in zip(layout.numbers, layout.cameras.positions[:, 2]):
+            true = ENCODINGS[layout.encoding](_foreground(read(".exr", number)), distance)
+            depths.append(stored_depth(true))
+            if (np.isfinite(true) & (true < DISTANCE_MM) & (depths[-1] == 0)).any() or not depths[-1].any():
+                raise PinnaError(
+                    f"{files['.exr', number]} read as {layout.encoding} shows no ear 72 to 328 mm away;"
+                    f" check --depth-encoding"
+                )
+        depth = np.array(depths)
+        rows |= {"image": Packed.of((image * (depth > 0))[None]), "depth": Packed.of(depth[None])}
+    return Batch("views", rows, {"cameras": layout.cameras.positions}, "", layout.history, str(folder))
+
+
+def read_folder(
+    folder: Path, encoding: str | None = None, note: Callable[[str], object] = str, rig: Rig | None = None
+) -> Iterator[Batch]:
+    """The views in a folder, with true parameters if it has a table of them. `note` hears what had to be assumed."""
+    described = _described(folder / CAMERA_FILE) if (folder / CAMERA_FILE).exists() else None
+    ears = _ears(folder, listed=bool(described and described.ids))
+    layout = described or _assumed(folder, ears)
+    ears = {name: ears.get(name, {}) for name in layout.ids or ears}  # a listing leaves out an earlier run's ears
+    depth = next((path for ear in ears.values() for (suffix, _), path in ear.items() if suffix == ".exr"), None)
+    encoding = (encoding or layout.encoding or _encoding(depth, layout.cameras.positions[0, 2])) if depth else None
+    layout = replace(layout, encoding=encoding)
+    truth = read_parameters(folder / PARAMETER_FILE, rig) if (folder / PARAMETER_FILE).exists() else None
+    rows = {ear: row for row, ear in enumerate(truth.rows["id"])} if truth else {}
+
+    def read(name: str) -> Batch:
+        views = _read_ear(name, ears[name], layout, folder)
+        if truth is None:
+            return views
+        if (row := rows.get(views.rows["id"][0])) is None:
+            raise PinnaError(f"{truth.source} has no row for ear {views.rows['id'][0]}; add it, or remove the table")
+        known = {**views.rows, "parameters": truth.rows["parameters"][row : row + 1]}
+        return replace(views, rows=known, shared={**views.shared, **truth.shared}, rig=truth.rig)
+
+    yield from regroup(ordered_map(read, ears), max((32 << 20) // (len(layout.cameras) * layout.cameras.size**2), 1))
+    if not described:
+        note(
+            f"{folder} has no {CAMERA_FILE}; took it for the study's {layout.cameras},"
+            f" with {f'{encoding} depth' if encoding else 'no depth'}"
+        )

@@ -1,0 +1,85 @@
+import numpy as np
+import OpenEXR
+import pytest
+from PIL import Image, PngImagePlugin
+
+import pinna
+from pinna.files.batch import join
+from pinna.files.folders import read_folder, write_folder
+from pinna.files.pictures import depth_channel, read_exr, read_png
+
+
+@pytest.fixture(scope="module")
+def views():
+    return join(list(pinna.render(pinna.sample(2), pinna.Cameras.standard(3, 64))))
+
+
+def read(folder, *options):
+    return join(list(read_folder(folder, *options)))
+
+
+def test_our_folders_round_trip_exactly(views, tmp_path):
+    list(write_folder(tmp_path / "views", [views]))
+    back = read(tmp_path / "views")
+    assert all(np.array_equal(back.rows[name], views.rows[name]) for name in views.rows)
+    assert (back.rig, back.cameras) == (views.rig, views.cameras)
+
+
+def test_missing_and_misfit_views_are_named(views, tmp_path):
+    list(write_folder(tmp_path, [views]))
+    (tmp_path / "s0-000001/view_02.exr").unlink()
+    with pytest.raises(pinna.PinnaError, match=r"s0-000001.*view 2 as EXR"):
+        read(tmp_path)
+    Image.new("L", (64, 60)).save(tmp_path / "s0-000000/view_01.png")
+    with pytest.raises(pinna.PinnaError, match=r"view_01.png is 64 × 60"):
+        read(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("far", [200, 250, None])
+@pytest.mark.parametrize(
+    ("channels", "kind"), [("Z", "f4"), ("V", "f2"), ("Y", "f4"), (["depth.V"], "f4"), ("RGB", "f2")]
+)
+def test_bezierppm_folders(views, tmp_path, far, channels, kind):
+    true = pinna.millimetres(np.asarray(views.rows["depth"]))
+    for ear in range(2):
+        for view, number in enumerate((2, 12, 23)):
+            z = np.nan_to_num(true[ear, view], nan=1e10)
+            values = (1 - z / far if far else z).astype(kind)
+            OpenEXR.File({}, dict.fromkeys(channels, values)).write(str(tmp_path / f"ear{ear}_{number}.exr"))
+            Image.fromarray(np.asarray(views.rows["image"])[ear, view]).convert("RGBA").save(
+                tmp_path / f"ear{ear}_{number}.png"
+            )
+    back = read(tmp_path, None, (notes := []).append)
+    assert back.rows["id"].tolist() == ["ear0", "ear1"] and back.cameras == views.cameras and back.rig == ""
+    assert np.array_equal(back.rows["image"], views.rows["image"])
+    np.testing.assert_allclose(
+        pinna.millimetres(np.asarray(back.rows["depth"])), true, atol=0.07 if kind == "f2" else 0.004
+    )
+    assert {200: "v1", 250: "v3", None: "mm"}[far] + " depth" in notes[0]
+
+
+def test_srgb_and_sixteen_bits_become_linear_bytes(tmp_path):
+    (info := PngImagePlugin.PngInfo()).add(b"sRGB", b"\0")
+    Image.new("L", (8, 8), 188).save(tmp_path / "a.png", pnginfo=info)
+    Image.new("I;16", (8, 8), 128 * 257).save(tmp_path / "b.png")
+    assert read_png(tmp_path / "a.png")[0, 0] == read_png(tmp_path / "b.png")[0, 0] == 128
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "low", "high"),
+    [
+        ("y_half", (800, 800), 0.0018, 18),
+        ("rgb_half", (800, 800), 0, 1),
+        ("rgb_half_z_float", (155, 178), 0.102, 0.8879),
+        ("tiled_z_float", (197, 217), 0, 1),
+        ("blender_v_float", (48, 64), 9.578, 1e10),
+        ("blender_rgba_float", (48, 64), 9.578, 1e10),
+        ("blender_layer_v_float", (48, 64), 9.578, 1e10),
+    ],
+)
+def test_other_programs_exr(data, name, shape, low, high):
+    path = data / f"formats/{name}.exr"
+    channels = read_exr(path)
+    values = channels["G"] if name == "rgb_half" else depth_channel(channels, path)
+    assert values.shape == shape and (values.min(), values.max()) == pytest.approx((low, high), rel=2e-3, abs=1e-4)
