@@ -12,7 +12,22 @@ from pinna.errors import PinnaError
 from pinna.version import __version__
 from pinna_cli.messages import say
 
-COMMANDS = ("sample", "render", "pack", "train", "predict", "mesh", "distance", "stats", "show", "cat", "table", "rig")
+COMMANDS = (
+    "sample",
+    "render",
+    "pack",
+    "train",
+    "predict",
+    "fit",
+    "mesh",
+    "measure",
+    "distance",
+    "stats",
+    "show",
+    "cat",
+    "table",
+    "rig",
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,6 +65,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP, and that must stay
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="pinna")
     except PinnaError as error:

@@ -44,13 +44,14 @@ def only_ear(batches: Iterable[Batch], output: object, remedy: str) -> Batch:
 
 
 def parameters_alone(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Batches for a CSV table. Says at the end what else they held."""
+    """Batches for a CSV table or a Blender file. Says at the end what else they held."""
     others: set[str] = set()
     for batch in batches:
         others |= batch.require("parameters").rows.keys() - {"id", "parameters"}
+        others |= {"the head"} if "head/vertices" in batch.shared else set()
         yield batch
     if others:
-        say(f"CSV holds the parameters alone, and leaves out {', '.join(sorted(others))}")
+        say(f"this format holds the parameters alone, and leaves out {', '.join(sorted(others))}")
 
 
 def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
@@ -65,6 +66,12 @@ def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise PinnaError(f"cannot write {path}: its folder is missing or read-only; create it, or choose another")
     return path
+
+
+def claim_plot(path: Path, force: bool, inputs: Paths = None) -> None:
+    from pinna.report import plots
+
+    plots.format_of(claim(path, force, inputs))
 
 
 def claim_folder(path: Path, force: bool) -> Path:

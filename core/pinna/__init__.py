@@ -13,10 +13,13 @@ _HOMES = {
     "files.batch": ("Batch",),
     "files.meshes": ("Mesh", "read_mesh", "write_mesh"),
     "files.store": ("load", "read", "write"),
+    "fitting.scans": ("fit",),
     "learning.dataset": ("pack",),
     "learning.network": ("Network",),
     "learning.prediction": ("predict",),
     "metrics.distances": ("distance",),
+    "rig.anthropometry": ("measure",),
+    "rig.blend": ("BlendRig",),
     "rig.meshing": ("mesh",),
     "rig.parameters": ("DEFAULT", "NAMES"),
     "rig.sampling": ("parameter_batch", "sample"),
@@ -36,10 +39,13 @@ if TYPE_CHECKING:
     from pinna.files.store import load as load
     from pinna.files.store import read as read
     from pinna.files.store import write as write
+    from pinna.fitting.scans import fit as fit
     from pinna.learning.dataset import pack as pack
     from pinna.learning.network import Network as Network
     from pinna.learning.prediction import predict as predict
     from pinna.metrics.distances import distance as distance
+    from pinna.rig.anthropometry import measure as measure
+    from pinna.rig.blend import BlendRig as BlendRig
     from pinna.rig.meshing import mesh as mesh
     from pinna.rig.parameters import DEFAULT as DEFAULT
     from pinna.rig.parameters import NAMES as NAMES

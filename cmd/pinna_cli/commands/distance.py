@@ -34,7 +34,7 @@ def run(
     """
     from pinna.errors import PinnaError
     from pinna.files import store, tables
-    from pinna.files.batch import Batch, merge_histories
+    from pinna.files.batch import Histories
     from pinna.files.meshes import COLOURED, format_of, write_mesh
     from pinna.metrics.distances import nearest
     from pinna.metrics.scoring import Pair, matched_pairs, prediction_pairs, score
@@ -46,13 +46,9 @@ def run(
     if error_mesh and format_of(claim(error_mesh, force, [a, b])) not in COLOURED:
         raise PinnaError(f"{error_mesh.name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
     inputs = Source(rig, units)
-    histories: set[tuple[str, ...]] = set()
+    histories = Histories()
+    shapes = histories.noting(counted(inputs.read(a)))
     worst: list[tuple[float, Pair]] = []
-
-    def shapes() -> Iterator[Batch]:
-        for batch in counted(inputs.read(a)):
-            histories.add(batch.history)
-            yield batch
 
     def rows(pairs: Iterable[Pair]) -> Iterator[dict[str, Any]]:
         for pair, found in score(pairs, surface, regions, inputs.rig):
@@ -61,11 +57,11 @@ def run(
 
     with ExitStack() as stack:
         if b is None:
-            table = tables.table(rows(prediction_pairs(shapes(), inputs.rig)))
+            table = tables.table(rows(prediction_pairs(shapes, inputs.rig)))
         else:
             targets = next(inputs.read(b)) if is_foreign(b) else stack.enter_context(store.random_access(place(b)))
-            histories.add(targets.history)
-            table = tables.table(rows(matched_pairs(shapes(), targets, in_order, inputs.rig)))
+            histories.seen[targets.history] = None
+            table = tables.table(rows(matched_pairs(shapes, targets, in_order, inputs.rig)))
     if error_mesh:
         from pinna.report.pictures import error_colours
 
@@ -73,4 +69,4 @@ def run(
         errors = nearest(pair.a.vertices, pair.b, surface)
         write_mesh(error_mesh, pair.a, error_colours(errors, errors.max()))
         say(f"{error_mesh} shows {pair.labels['id']}, from violet at 0 to yellow at {errors.max():.3g} mm")
-    sink.write(replace(table, history=merge_histories(sorted(histories))))
+    sink.write(replace(table, history=histories.merged))

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ import typer
 from pinna_cli.options import Force, Input, RigFile, Units
 
 Side = StrEnum("Side", ["left", "right"])
+Frame = StrEnum("Frame", ["scan", "ear"])
 Format = StrEnum("Format", ["ply", "stl", "obj", "glb"])
 
 
@@ -21,30 +23,40 @@ def run(
             help="A .ply, .stl, .obj or .glb for one ear; a folder or .h5 for any number.",
         ),
     ] = None,
-    side: Annotated[Side, typer.Option(help="A right ear is the mirror image in y.")] = Side.left,
+    side: Annotated[
+        Side | None, typer.Option(help="Of a fit, that ear. Other ears are left, or mirrored in y.")
+    ] = None,
+    frame: Annotated[Frame, typer.Option(help="Of a fit: the scan's frame and unit, or ours.")] = Frame.scan,
     form: Annotated[Format, typer.Option("--format", help="The format of files in a folder.")] = Format.ply,
     rig: RigFile = None,
     units: Units = None,
     force: Force = False,
 ) -> None:
-    """Turn parameters into triangle meshes, in mm.
+    """Turn parameters into triangle meshes.
+
+    They are in mm, but for a fit, which lies on its scan.
 
     Example: pinna sample -n 1 | pinna mesh -o ear.ply
     """
+    from pinna.files.batch import Batch
     from pinna.files.meshes import WRITABLE, each_mesh, format_of, write_mesh, write_meshes
-    from pinna.rig.meshing import mesh
+    from pinna.rig.meshing import in_ear_frame, mesh
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
     from pinna_cli.outputs import Sink, claim, claim_folder, only_ear
 
-    path, inputs = Path(output or "-"), Source(rig, units)
+    def meshes() -> Iterator[Batch]:
+        inputs = Source(rig, units)
+        for batch in mesh(inputs.read(source), side, inputs.rig):
+            yield in_ear_frame(batch) if frame == "ear" else batch
+
+    path = Path(output or "-")
     if (output or "").endswith("/") or path.is_dir():
-        write_meshes(claim_folder(path, force), each_mesh(counted(mesh(inputs.read(source), side, inputs.rig))), form)
+        write_meshes(claim_folder(path, force), each_mesh(counted(meshes())), form)
     elif format_of(path) in WRITABLE:
-        claim(path, force, [source])
-        ear = only_ear(inputs.read(source), path, "use -o DIR/ or -o FILE.h5")
-        write_mesh(path, next(each_mesh(mesh([ear], side, inputs.rig)))[1])
+        ear = only_ear(meshes(), claim(path, force, [source]), "use -o DIR/ or -o FILE.h5, or choose a fit's --side")
+        write_mesh(path, next(each_mesh([ear]))[1])
     elif str(path) == "-" or format_of(path) in ("h5", "hdf5"):
-        Sink(path, "meshes.h5", force, [source]).write(mesh(inputs.read(source), side, inputs.rig))
+        Sink(path, "meshes.h5", force, [source]).write(meshes())
     else:
         raise typer.BadParameter(f"end it in / or in one of h5, {', '.join(WRITABLE)}", param_hint="-o")

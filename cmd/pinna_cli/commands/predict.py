@@ -1,4 +1,5 @@
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ def run(
 ) -> None:
     """Recover parameters from views, or a folder of them, with a network.
 
-    True values are passed on as `target`, so that `pinna distance` needs nothing else.
+    The answer is then refined against the depth views. True values are passed on as `target`, so that `pinna distance` needs nothing else.
 
     Example: pinna predict dataset.h5 --network network.h5 | pinna distance | pinna stats
     """
@@ -46,5 +47,8 @@ def run(
 
     model = Network.of(stored).place(choose_device(device))
     del stored
-    sink.write(predict(views, model, split))
-    say(f"ran {model.name} from {network}")
+    answers = predict(views, model, split, not no_refine, inputs.rig)
+    first = next(answers)
+    sink.write(chain([first], answers))
+    refined = ", and refined against depth" if "unrefined" in first.rows else "; did not refine, as there is no depth"
+    say(f"ran {model.name} from {network}" + refined * (not no_refine))

@@ -28,7 +28,7 @@ def run(
     from pinna.rig.interface import matching_rig
     from pinna.rig.parameters import DEFAULT, PARAMETERS
     from pinna_cli.inputs import Source
-    from pinna_cli.outputs import TableSink, claim, only_ear
+    from pinna_cli.outputs import TableSink, claim, only_ear, parameters_alone
 
     inputs = Source(rig, units)
     if output is None or output.suffix.lower() != ".blend":
@@ -43,7 +43,7 @@ def run(
     claim(output, force, [source, rig])
     pose = DEFAULT
     if source:
-        ear = only_ear(inputs.read(source), output, "choose one").require("parameters")
+        ear = only_ear(parameters_alone(inputs.read(source)), output, "choose one")
         matching_rig(ear.rig, ear.source, inputs.rig)
         pose = ear.rows["parameters"][0]
     (inputs.rig if isinstance(inputs.rig, BlendRig) else BlendRig()).save(output, pose)

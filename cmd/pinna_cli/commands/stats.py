@@ -29,11 +29,11 @@ def run(
     from pinna.files.tables import read_table
     from pinna.metrics.statistics import best_epoch, groups, summary, t_tests
     from pinna_cli.inputs import places
-    from pinna_cli.outputs import TableSink, claim
+    from pinna_cli.outputs import TableSink, claim_plot
 
     sink = TableSink(output, json, force, sources)
     if plot:
-        claim(plot, force, sources)
+        claim_plot(plot, force, sources)
     inputs = [read_table(place) for place in places(sources)]
     networks = [batch for batch in inputs if batch.kind == "network"]
     found = groups([batch for batch in inputs if batch.kind == "table"], metric or ())

@@ -100,6 +100,22 @@ def merge_histories(histories: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(sorted(depth, key=depth.__getitem__))
 
 
+class Histories:
+    """Collects the histories of batches as they pass, for a result that is not made batch by batch."""
+
+    def __init__(self) -> None:
+        self.seen: dict[tuple[str, ...], None] = {}
+
+    def noting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.seen[batch.history] = None
+            yield batch
+
+    @property
+    def merged(self) -> tuple[str, ...]:
+        return merge_histories(self.seen)
+
+
 def regroup(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     """The same rows in batches of exactly `size`, but for the last."""
     held: list[Batch] = []

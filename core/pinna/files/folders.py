@@ -14,7 +14,7 @@ import numpy as np
 from pinna.errors import PinnaError
 from pinna.files import pictures
 from pinna.files.atomic import new_folder
-from pinna.files.batch import Batch, merge_histories, regroup
+from pinna.files.batch import Batch, Histories, regroup
 from pinna.files.meshes import FileNames
 from pinna.files.packed import Packed
 from pinna.files.parameter_tables import PlainWriter, read_parameters
@@ -40,7 +40,7 @@ _ROLE = re.compile(r"(?<![a-z])(images?|img|png|exr|depths?|views?|cam(era)?|gr[
 
 def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
     """Pass views on, and write them as pictures. The folder appears when all have passed."""
-    names, ears, histories = FileNames((CAMERA_FILE, PARAMETER_FILE)), {}, set()
+    names, ears, histories = FileNames((CAMERA_FILE, PARAMETER_FILE)), {}, Histories()
     with new_folder(folder) as part, ExitStack() as stack:
 
         def write_ear(ear: tuple[str, np.ndarray, np.ndarray]) -> None:
@@ -50,10 +50,9 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
                 pictures.write_exr(part / ear[0] / f"view_{view:02d}.exr", np.nan_to_num(millimetres(depth)))
 
         table = None
-        for batch in batches:
+        for batch in histories.noting(batches):
             some = {names(ear): str(ear) for ear in batch.rows["id"]}
             ears.update(some)
-            histories.add(batch.history)
             list(ordered_map(write_ear, zip(some, batch.rows["image"], batch.rows["depth"])))
             if "parameters" in batch.rows:
                 table = table or PlainWriter(
@@ -67,7 +66,7 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
             "cameras": [dict(zip(_COLUMNS, position)) for position in batch.cameras.positions.tolist()],
             "depth": "mm",
             "ears": ears,
-            "history": merge_histories(sorted(histories)),
+            "history": histories.merged,
         }
         (part / CAMERA_FILE).write_text(json.dumps(description, indent=1) + "\n")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.files import schema
-from pinna.files.batch import Batch, check_alike, merge_histories
+from pinna.files.batch import Batch, Histories, check_alike
 from pinna.files.packed import Packed
 
 BATCH_BYTES = 8 << 20
@@ -128,14 +128,16 @@ def _create_rows(file: h5py.File, batch: Batch, name: str) -> h5py.Dataset:
     else:
         rows = max(2048 // int(np.prod(item) + 7), 1)
         layout.update(dtype=_storable(values[:0]).dtype, chunks=(rows, *(size or 1 for size in item)))
-    return _create(file, batch.kind, name, values, **layout)
+    dataset = _create(file, batch.kind, name, values, **layout)
+    if name == "vertices" and "transform" in batch.rows:
+        dataset.attrs["units"] = schema.SCAN_UNIT
+    return dataset
 
 
 def write(file: h5py.File, batches: Iterable[Batch]) -> int:
     """Store the batches and return their number of rows. `kind` is written last, so that it marks a whole file."""
-    first, count, datasets = None, 0, {}
-    histories: dict[tuple[str, ...], None] = {}
-    for batch in batches:
+    first, count, datasets, histories = None, 0, {}, Histories()
+    for batch in histories.noting(batches):
         if first is None:
             first = batch.take(slice(0))
             datasets = {name: _create_rows(file, batch, name) for name in batch.rows}
@@ -150,9 +152,8 @@ def write(file: h5py.File, batches: Iterable[Batch]) -> int:
             else:
                 datasets[name][count:] = _storable(values)
         count += len(batch)
-        histories[batch.history] = None
     if first is None or count == 0:
         raise PinnaError("there are no ears to write; check the input")
-    history = _storable(np.array(merge_histories(histories), str))
+    history = _storable(np.array(histories.merged, str))
     file.attrs.update(format_version=schema.FORMAT_VERSION, rig=first.rig, history=history, kind=first.kind)
     return count

@@ -130,5 +130,6 @@ def write_meshes(folder: str | Path, ears: Iterable[tuple[str, Mesh]], form: str
 def each_mesh(batches: Iterable[Batch]) -> Iterator[tuple[str, Mesh]]:
     """Id and mesh of each ear in batches of meshes."""
     for batch in batches:
-        for ear, vertices in zip(batch.rows["id"], batch.rows["vertices"]):
-            yield str(ear), Mesh(vertices, batch.shared["faces"])
+        faces, inverted = batch.shared["faces"], batch.rows.get("inverted", np.zeros(len(batch), bool))
+        for ear, vertices, reverse in zip(batch.rows["id"], batch.rows["vertices"], inverted):
+            yield str(ear), Mesh(vertices, faces[:, ::-1] if reverse else faces)

@@ -12,8 +12,15 @@ from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE
 FORMAT_VERSION = 1
 PICTURES: dict[str, np.dtype] = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
 PARAMETER_ROWS = ("parameters", "target", "unrefined")
-SHARED = ("names", "faces", "cameras")  # every other dataset has a row for each ear, except in a network
+SHARED = (
+    "names",
+    "faces",
+    "cameras",
+    "head/vertices",
+    "head/faces",
+)  # every other dataset has a row for each ear, except in a network
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
+SCAN_UNIT = "the scan's unit"
 
 _REQUIRED = {
     "parameters": ("id", "parameters", "names"),
@@ -25,7 +32,10 @@ _REQUIRED = {
 }
 _UNITS = {
     **dict.fromkeys(PARAMETER_ROWS, "mm for locations, degree for rotations, else 1"),
-    **dict.fromkeys(("vertices", "depth", "transform", "detail"), "mm"),
+    **dict.fromkeys(("vertices", "depth", "detail", "residual", *(f"d{n}" for n in range(1, 9))), "mm"),
+    **dict.fromkeys(("rotation", "flare"), "degree"),
+    "transform": "from mm to the scan's unit",
+    "head/vertices": SCAN_UNIT,
     "cameras": "azimuth degree, elevation degree, distance mm, field of view degree",
 }
 _LENGTHS = ("hausdorff", "mean", "median", "rms", "chamfer", "a_to_b", "b_to_a")
@@ -76,6 +86,12 @@ def checked(batch: Batch) -> Batch:
                 shared["names"] = np.array(parameters.NAMES)
         if batch.kind == "meshes":
             check_mesh(rows["vertices"], shared["faces"])
+        if "transform" in rows and (
+            rows["transform"].shape[1:] != (4, 4) or not (np.linalg.det(rows["transform"]) > 0).all()
+        ):
+            raise PinnaError("a transform is no 4 × 4 rotation with a scale; run `pinna fit` again")
+        if "detail" in rows and not np.isfinite(rows["detail"]).all():
+            raise PinnaError("the detail holds NaN; run `pinna fit` again")
         if "split" in rows and not np.isin(rows["split"], SPLITS).all():
             raise PinnaError(f"a split is none of {', '.join(SPLITS)}; run `pinna pack` again")
     except PinnaError as error:

@@ -14,7 +14,7 @@ from pinna.metrics.distances import STUDY, both_ways, distance, summarise
 from pinna.metrics.regions import regions
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig, default_rig, matching_rig
-from pinna.rig.meshing import mesh
+from pinna.rig.meshing import in_millimetres, mesh
 from pinna.rig.parameters import DEFAULT
 
 Row = dict[str, str | float]
@@ -55,13 +55,13 @@ def matched_pairs(
 
     def target(row: int) -> tuple[str, Mesh]:
         batch = targets.take(slice(row, row + 1)) if isinstance(targets, Batch) else targets.read(row, row + 1)
-        return next(each_mesh(mesh([batch], rig=rig)))
+        return next(each_mesh(map(in_millimetres, mesh([batch], rig=rig))))
 
     ids = targets.rows["id"] if isinstance(targets, Batch) else targets.ids
     rows, only = {ear: row for row, ear in enumerate(ids)}, target(0) if len(ids) == 1 else None
     if len(rows) < len(ids) and not in_order:
         raise PinnaError(f"ids repeat in {targets.source}; pair the ears by row with --in-order")
-    for number, (ear, shape) in enumerate(each_mesh(mesh(batches, rig=rig))):
+    for number, (ear, shape) in enumerate(each_mesh(map(in_millimetres, mesh(batches, rig=rig)))):
         row = number if in_order else rows.get(ear, len(ids))
         if only is None and row >= len(ids):
             remedy = "give it as many ears" if in_order else "pair the ears by row with --in-order"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinna.files.batch import Batch, join, merge_histories
+from pinna.files.batch import Batch, Histories, join
 from pinna.files.schema import units
 from pinna.rig.parameters import PARAMETERS
 from pinna.views.cameras import Cameras
@@ -53,14 +53,13 @@ def _network_facts(network: Batch) -> list[tuple[str, str]]:
 def describe(batches: Iterable[Batch], keep: int) -> Description:
     """Read to the end, keeping the first `keep` ears, or the whole of a table."""
     head: list[Batch] = []
-    count, histories, extremes = 0, set(), np.empty((0, len(PARAMETERS)))
+    count, histories, extremes = 0, Histories(), np.empty((0, len(PARAMETERS)))
     tallies: dict[str, Counter[str]] = {}
-    for batch in batches:
+    for batch in histories.noting(batches):
         if count < keep or batch.kind == "table":
             head.append(batch if batch.kind == "table" else batch.take(slice(keep - count)))
         count += len(batch)
-        histories.add(batch.history)
-        for name, values in batch.keep("split", "network", "side").items():
+        for name, values in batch.keep("split", "network", "side", "seating").items():
             tallies.setdefault(name, Counter()).update(values.tolist())
         if "parameters" in batch.rows:
             extremes = np.percentile(np.vstack([extremes, batch.rows["parameters"]]), [0, 100], axis=0)
@@ -88,5 +87,5 @@ def describe(batches: Iterable[Batch], keep: int) -> Description:
             )
             form = "text" if unit == "text" else values.dtype.name + ("" if unit == "1" else f", {unit}")
             facts.append((f"/{name}", f"{' × '.join(map(str, shape))} {form}"))
-    facts += [("history", _command(entry)) for entry in merge_histories(sorted(histories))]
+    facts += [("history", _command(entry)) for entry in histories.merged]
     return Description(facts, first)

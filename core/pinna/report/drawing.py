@@ -15,7 +15,10 @@ def _ears(batch: Batch, rig: Rig | None) -> list[tuple[str, Mesh]]:
     """Shapes with their captions. A prediction stands beside its target."""
     ears = list(each_mesh(map(as_left, mesh([batch], rig=rig))))
     if "side" in batch.rows:
-        return [(f"{name} (right ear, mirrored)", shape) for name, shape in ears]
+        return [
+            (name + " (mirrored)" * (side == "right"), shape)
+            for (name, shape), side in zip(ears, batch.rows["side"].tolist())
+        ]
     if "target" not in batch.rows:
         return ears
     targets = each_mesh(mesh([replace(batch, rows={**batch.rows, "parameters": batch.rows["target"]})], rig=rig))

@@ -41,11 +41,19 @@ def _curves(axes: Axes, networks: Sequence[Batch]) -> None:
     axes.legend()
 
 
+def format_of(path: Path) -> str:
+    if (form := path.suffix[1:].lower()) not in FORMATS:
+        raise PinnaError(f"cannot plot into {path.name}; end the name in one of {', '.join(FORMATS)}")
+    return form
+
+
+def save(figure: Figure, path: Path) -> None:
+    with new_file(path) as part:
+        figure.savefig(part, format=format_of(path), dpi=110)
+
+
 def plot(path: Path, groups: Sequence[Group], networks: Sequence[Batch] = ()) -> None:
     """A box plot for each metric of the groups, above the networks' loss curves."""
-    form = path.suffix[1:].lower()
-    if form not in FORMATS:
-        raise PinnaError(f"cannot plot into {path.name}; end the name in one of {', '.join(FORMATS)}")
     metrics = list(dict.fromkeys(metric for group in groups for metric in group.figures))
     heights = [0.8 + 0.35 * min(len(groups), 80)] * len(metrics) + [4.0] * bool(networks)
     with rc_context({"text.parse_math": False, "axes.formatter.min_exponent": 6}):
@@ -57,5 +65,4 @@ def plot(path: Path, groups: Sequence[Group], networks: Sequence[Batch] = ()) ->
             _curves(panels[-1], networks)
             for set_formatter in (panels[-1].yaxis.set_major_formatter, panels[-1].yaxis.set_minor_formatter):
                 set_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "125" else "")
-        with new_file(path) as part:
-            figure.savefig(part, format=form, dpi=130)
+        save(figure, path)

@@ -1,39 +1,69 @@
 """CIPIC's pinna measurements, taken in the side view as they would be from a photograph."""
 
+from collections.abc import Iterable, Iterator
+from functools import cache
+
 import numpy as np
+from scipy.spatial import ConvexHull, cKDTree
 
-from pinna.rig.template import Template
+from pinna.files.batch import Batch
+from pinna.rig.interface import Rig
+from pinna.rig.meshing import as_left, mesh
+from pinna.rig.parameters import DEFAULT
+from pinna.rig.template import template
 
-UNITS = {**{f"d{number}": "mm" for number in range(1, 9)}, "rotation": "degree", "flare": "degree"}
-FREE_WEIGHT = 0.95
+FREE_WEIGHT = 0.95  # only the free rim counts, and not the fillets where the ear runs into the head
 
 
-def measure(vertices: np.ndarray, rig: Template) -> dict[str, float]:
-    """d1 to d8, rotation and flare of one ear's vertices (v, 3) in the ear frame."""
-    mark = dict(zip(rig.landmark_names, vertices[rig.landmarks]))
-    region = rig.region_names[rig.regions]
-    # Only the free rim counts, and not the fillets where the ear runs into the head.
-    free = rig.weights.sum(1) > FREE_WEIGHT
-    rim = vertices[free & ((region == "helix") | (region == "lobulus"))]
-    helix = vertices[free & (region == "helix")]
+@cache
+def _marks(rig: Rig) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
+    """The vertices of the landmarks, the rim and the helix. Another rig takes those nearest to the template's."""
+    ours = template()
+    theirs = np.arange(len(ours.rest)) if rig is ours else cKDTree(rig.vertices(DEFAULT)).query(ours.rest)[1]
+    region, free = ours.region_names[ours.regions], ours.weights.sum(1) > FREE_WEIGHT
+    landmarks = dict(zip(ours.landmark_names, theirs[ours.landmarks]))
+    return landmarks, theirs[free & np.isin(region, ("helix", "lobulus"))], theirs[free & (region == "helix")]
 
-    # The long axis is the direction in which the pinna is longest; it leans back by `rotation`.
-    angles = np.radians(np.arange(-60, 60, 0.1))
-    axes = np.column_stack([-np.sin(angles), 0 * angles, np.cos(angles)])
-    lengths = np.ptp(axes @ rim.T, axis=1)
-    up, outward = axes[lengths.argmax()], np.array([0.0, 1.0, 0.0])
+
+def _lean(outline: np.ndarray) -> float:
+    """How far the long axis of points' convex hull (n, 2) leans back: its second moments' main axis, in radians."""
+    corners = outline[ConvexHull(outline).vertices]
+    a, b = corners, np.roll(corners, -1, 0)
+    areas = a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
+    centre = areas @ (a + b) / 3 / areas.sum()
+    moments = sum(p.T * areas @ p for p in (a, b, a + b)) / 12 / areas.sum() - np.outer(centre, centre)
+    return float(np.arctan2(-2 * moments[0, 1], moments[1, 1] - moments[0, 0]) / 2)
+
+
+def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
+    """d1 to d8 in mm, rotation and flare in degrees, of one left ear's vertices (v, 3) in the ear frame."""
+    landmarks, rim, helix = _marks(rig or template())
+    mark, rim, helix = {name: vertices[index] for name, index in landmarks.items()}, vertices[rim], vertices[helix]
+    lean = _lean(rim[:, ::2])
+    up, outward = np.array([-np.sin(lean), 0, np.cos(lean)]), np.array([0.0, 1.0, 0.0])
     forward = np.cross(outward, up)
-    reach = helix[(helix @ (outward - forward)).argmax()] - mark["tragus_top"]
+    # Seen along the long axis, flare is the angle of the line from the tragus that touches the back of the helix.
+    reach = helix - mark["tragus_top"]
+    reach = reach[-reach @ forward > 0.8 * np.max(-reach @ forward)]
     measures = {
         "d1": (mark["crus_helicis"] - mark["notch_bottom"]) @ up,
         "d2": (mark["cymba_top"] - mark["crus_helicis"]) @ up,
         "d3": (mark["tragus_edge"] - mark["cavum_back"]) @ forward,
         "d4": (mark["fossa_top"] - mark["cymba_top"]) @ up,
-        "d5": lengths.max(),
+        "d5": np.ptp(rim @ up),
         "d6": np.ptp(helix @ forward),
         "d7": (mark["notch_front"] - mark["notch_back"]) @ forward,
         "d8": (mark["tragus_top"] - mark["canal"]) @ outward,
-        "rotation": np.degrees(angles[lengths.argmax()]),
-        "flare": np.degrees(np.arctan2(reach[1], -reach @ forward)),
+        "rotation": np.degrees(lean),
+        "flare": np.degrees(np.arctan2(reach[:, 1], -reach @ forward).max()),
     }
     return {name: float(value) for name, value in measures.items()}
+
+
+def measurements(batches: Iterable[Batch], rig: Rig | None = None) -> Iterator[dict[str, str | float]]:
+    """A row for each ear in batches of parameters. Fits count with their detail, and say where their angles are from."""
+    for batch in batches:
+        labels = batch.require("parameters").keep("id", "side", "seating")
+        shapes = (vertices for meshes in mesh([batch], rig=rig) for vertices in as_left(meshes).rows["vertices"])
+        for row, vertices in enumerate(shapes):
+            yield {**{name: str(values[row]) for name, values in labels.items()}, **measure(vertices, rig)}

@@ -10,7 +10,7 @@ from pinna.files.atomic import new_file
 from pinna.files.batch import Batch
 from pinna.files.schema import checked
 from pinna.rig.channels import Channels, to_channels, to_parameters
-from pinna.rig.parameters import DEFAULT, NAMES, SHAPE
+from pinna.rig.parameters import DEFAULT, NAMES, REACH, SHAPE
 from pinna.rig.sampling import parameter_batch
 
 _MAGICS = (b"BLENDER", b"\x28\xb5\x2f\xfd", b"\x1f\x8b")  # plain, Zstandard and gzip
@@ -54,6 +54,12 @@ class BlendRig:
         """Vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
         poses = [self._flat(row) for row in np.reshape(parameters, (-1, len(NAMES)))]
         return self._blender("evaluate", poses=poses)["vertices"].reshape(*np.shape(parameters)[:-1], -1, 3)
+
+    def jacobian(self, parameters: np.ndarray) -> np.ndarray:
+        """Derivatives (v, 3, 144) by forward differences, with steps well above Blender's rounding."""
+        steps = REACH / 20
+        shapes = self.vertices(np.vstack([parameters, parameters + np.diag(steps * ~self.lacks)]))
+        return np.ascontiguousarray(np.moveaxis(shapes[1:] - shapes[0], 0, -1) / steps, np.float32)
 
     def saved_pose(self) -> Batch:
         """The pose in the file, as one ear's parameters."""

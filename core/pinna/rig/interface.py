@@ -37,6 +37,9 @@ class Rig(Protocol):
     def vertices(self, parameters: np.ndarray) -> np.ndarray:
         """(n, v, 3) mm in the ear frame for parameters (n, 144), or (v, 3) for one row."""
 
+    def jacobian(self, parameters: np.ndarray) -> np.ndarray:
+        """Derivatives (v, 3, 144) as float32 at one ear's parameters."""
+
 
 def default_rig() -> Rig:
     return template()

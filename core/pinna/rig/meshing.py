@@ -1,7 +1,9 @@
-"""From parameters to meshes."""
+"""From parameters to meshes, and between the frames that meshes can be in."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.files.batch import Batch
@@ -10,34 +12,84 @@ from pinna.rig.interface import Rig, matching_rig
 _BATCH = 32
 
 
-def mesh(batches: Iterable[Batch], side: str = "left", rig: Rig | None = None) -> Iterator[Batch]:
-    """Meshes of the ears in batches of parameters. Meshes pass through. A right ear is the mirror image in y."""
+def _shaped(batch: Batch, rig: Rig | None) -> Batch:
+    """Meshes in their final place: right ears mirrored, and fits in their scan."""
+    rig = matching_rig(batch.rig, batch.source, rig)
+    vertices = rig.vertices(batch.rows["parameters"])
+    if "detail" in batch.rows:
+        if batch.rows["detail"].shape != vertices.shape:
+            raise PinnaError(f"the detail in {batch.source} does not fit its rig; run `pinna fit` again")
+        vertices = vertices + batch.rows["detail"]
+    rows = {**batch.keep("id", "parameters"), "vertices": vertices}
+    meshes = replace(batch, kind="meshes", rows=rows, shared={"names": batch.shared["names"], "faces": rig.faces})
+    if "side" in batch.rows:
+        meshes = _sided(meshes, batch.rows["side"])
+    if "transform" in batch.rows:
+        meshes = _moved(meshes, batch.rows["transform"])
+        meshes = replace(meshes, rows={**meshes.rows, **batch.keep("transform")})
+    return meshes
+
+
+def _moved(meshes: Batch, matrices: np.ndarray) -> Batch:
+    rows = {name: values for name, values in meshes.rows.items() if name != "transform"}
+    rows["vertices"] = rows["vertices"] @ matrices[:, :3, :3].swapaxes(1, 2) + matrices[:, None, :3, 3]
+    return replace(meshes, rows=rows)
+
+
+def _mirrored(vertices: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return vertices * np.where(right[:, None, None], [1, -1, 1], 1)
+
+
+def _sided(left: Batch, sides: np.ndarray) -> Batch:
+    """`faces` can wind outward for one side only, so `inverted` marks the ears that need them reversed."""
+    right = sides == "right"
+    rows = {**left.rows, "vertices": _mirrored(left.rows["vertices"], right), "side": sides, "inverted": right}
+    return replace(left, rows=rows)
+
+
+def _all_right(left: Batch) -> Batch:
+    meshes = _sided(left, np.full(len(left), "right"))
+    rows = {name: values for name, values in meshes.rows.items() if name != "inverted"}
+    return replace(meshes, rows=rows, shared={**meshes.shared, "faces": meshes.shared["faces"][:, ::-1]})
+
+
+def in_ear_frame(meshes: Batch) -> Batch:
+    """Fitted ears taken out of their scan's frame and unit. Right ears stay right."""
+    return _moved(meshes, np.linalg.inv(meshes.rows["transform"])) if "transform" in meshes.rows else meshes
+
+
+def in_millimetres(meshes: Batch) -> Batch:
+    """Fitted ears in their scan's frame, but in mm."""
+    if "transform" not in meshes.rows:
+        return meshes
+    return _moved(meshes, np.eye(4) / np.linalg.norm(meshes.rows["transform"][:, :1, :3], axis=2, keepdims=True))
+
+
+def as_left(meshes: Batch) -> Batch:
+    """Left ears in the ear frame, as the cameras and the rig expect them."""
+    meshes = in_ear_frame(meshes)
+    if "side" not in meshes.rows:
+        return meshes
+    rows = {name: values for name, values in meshes.rows.items() if name not in ("side", "inverted")}
+    rows["vertices"] = _mirrored(rows["vertices"], meshes.rows["side"] == "right")
+    faces = meshes.shared["faces"] if "inverted" in meshes.rows else meshes.shared["faces"][:, ::-1]
+    return replace(meshes, rows=rows, shared={**meshes.shared, "faces": faces})
+
+
+def mesh(batches: Iterable[Batch], side: str | None = None, rig: Rig | None = None) -> Iterator[Batch]:
+    """Meshes of the ears in batches of parameters; meshes pass through. A fit lies on its scan, in the scan's unit.
+
+    `side` chooses among ears that have one, as fits do. Other ears are left ones, which "right" mirrors in y.
+    """
+    found = False
     for batch in batches:
         if batch.kind != "meshes" and "parameters" not in batch.rows:
             batch.require("parameters", "meshes")
+        if side and "side" in batch.rows:
+            batch = batch.take(batch.rows["side"] == side)
         for start in range(0, len(batch), _BATCH):
-            part = batch.take(slice(start, start + _BATCH))
-            if part.kind != "meshes":
-                used = matching_rig(part.rig, part.source, rig)
-                rows = {**part.keep("id", "parameters"), "vertices": used.vertices(part.rows["parameters"])}
-                part = replace(
-                    part, kind="meshes", rows=rows, shared={"names": part.shared["names"], "faces": used.faces}
-                )
-            yield _mirrored(part) if side == "right" else part
-
-
-def _mirrored(batch: Batch) -> Batch:
-    if "side" in batch.rows:
-        raise PinnaError(f"{batch.source} already holds right ears; leave out --side")
-    rows = {**batch.rows, "vertices": batch.rows["vertices"] * [1, -1, 1], "side": batch.rows["id"].astype("U5")}
-    rows["side"][:] = "right"
-    return replace(batch, rows=rows, shared={**batch.shared, "faces": batch.shared["faces"][:, ::-1]})
-
-
-def as_left(batch: Batch) -> Batch:
-    """Meshes with right ears mirrored back, as the cameras and the rig expect them."""
-    if "side" not in batch.rows:
-        return batch
-    rows = {name: values for name, values in batch.rows.items() if name != "side"}
-    rows["vertices"] = rows["vertices"] * [1, -1, 1]
-    return replace(batch, rows=rows, shared={**batch.shared, "faces": batch.shared["faces"][:, ::-1]})
+            part, found = batch.take(slice(start, start + _BATCH)), True
+            part = part if part.kind == "meshes" else _shaped(part, rig)
+            yield _all_right(part) if side == "right" and "side" not in part.rows else part
+    if side and not found:
+        raise PinnaError(f"the input has no {side} ear; leave out --side")

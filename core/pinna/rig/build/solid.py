@@ -13,7 +13,7 @@ from pinna.rig.build import anatomy
 
 Table = Sequence[Sequence[float]]
 
-LOW, HIGH = np.array([-44.0, -8.0, -42.0]), np.array([22.0, 29.0, 50.0])
+LOW, HIGH = np.array([-44.0, -8.0, -42.0]), np.array([25.0, 29.0, 50.0])
 STEP_MM = 0.3
 AXES = [np.arange(low, high, STEP_MM) for low, high in zip(LOW, HIGH)]
 SIDE_VIEW = np.stack(np.meshgrid(AXES[0], AXES[2], indexing="ij"), -1)  # (nx, nz, 2)
@@ -91,9 +91,10 @@ def _helix() -> np.ndarray:
     outward = np.cross([0, 1, 0], np.gradient(crest, axis=0))
     outward /= np.linalg.norm(outward, axis=1, keepdims=True)
     angle = np.radians(-75 + (curl + 75) * np.linspace(0, 1, 24))
-    centres = crest[:, None] + (width / 2 * np.cos(angle))[..., None] * outward[:, None]
+    thicker = anatomy.HELIX_WALL * width * np.cos(angle).clip(0)
+    centres = crest[:, None] + (width / 2 * np.cos(angle) - thicker)[..., None] * outward[:, None]
     centres[..., 1] += height / 2 * (np.sin(angle) - 1) - radius
-    return _balls(np.dstack([centres, np.broadcast_to(radius, angle.shape)]).reshape(-1, 4))
+    return _balls(np.dstack([centres, radius + thicker]).reshape(-1, 4))
 
 
 def build_solid() -> Solid:
@@ -102,7 +103,7 @@ def build_solid() -> Solid:
     plate = _meet(_meet(face, -_below(anatomy.BACK), 1.0), _prism(anatomy.PLATE), 3.5)
     root = _prism(anatomy.ROOT) - anatomy.ROOT_BULGE_MM * np.clip(scalp / 8, 0, 1) ** 2
     ear = _join(plate, _meet(root, face + 1.5, 2.0), 2.5)
-    tissue = _join(ear, scalp, 3.0)
+    tissue = _join(ear, scalp, 4.0)
     concha = _meet(_prism(anatomy.CONCHA), -_below(anatomy.CONCHA_FLOOR), 6.0)
     tissue = _meet(tissue, -concha, 2.0)
     tissue = _join(tissue, _helix(), 1.5)

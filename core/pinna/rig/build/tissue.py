@@ -16,7 +16,8 @@ from pinna.rig.build.solid import HIGH, LOW, Solid, at, outline_distance
 VOXEL_MM = 0.7
 HEAD_DEPTH_MM = 3.0  # flesh deeper under the skin of the head plays no part
 GRIP_MM = 0.9  # flesh this near to a curve follows that curve alone
-SLACK_MM = 5.0  # scalp further from the ear's root, and the canal's floor, never move
+SLACK_MM = 10.0  # scalp further from the ear's root, the skirt's rim and the canal's floor never move
+RIM_MM = -0.5
 TENSION = 0.03  # a little harmonic energy keeps biharmonic weights from overshooting
 CREASE_RADIUS_MM, CREASE_TENSION = 1.4, 3.0  # flesh around tighter hollows moves as one, or they would close
 FAINT = 0.01  # weights fade to exactly 0 below about this, which keeps skinning sparse
@@ -43,7 +44,8 @@ class Tissue:
         self.links = self._graph(self.points, 1.01).astype(bool).astype(float)
         self.laplacian = laplacian(self.links).tocsr()
         bare = (at(solid.scalp, self.points) < 0.5) & (outline_distance(anatomy.ROOT, self.points[:, ::2]) > SLACK_MM)
-        self.still = bare | (np.linalg.norm(self.points, axis=1) < 2.5)
+        rim = outline_distance(anatomy.SKIRT, self.points[:, ::2]) > RIM_MM
+        self.still = bare | rim | (np.linalg.norm(self.points, axis=1) < 2.5)
 
         normals = igl.per_vertex_normals(vertices, faces)
         a, b = igl.edges(faces).T

@@ -1,0 +1,1 @@
+"""Registration of the rig to scans and to depth views."""

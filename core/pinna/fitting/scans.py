@@ -1,0 +1,194 @@
+"""From a scan to parameters: the unit, the ears, their detail and their frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pinna.errors import PinnaError
+from pinna.files.batch import Batch
+from pinna.files.meshes import MILLIMETRES, Mesh
+from pinna.fitting import seating
+from pinna.fitting.cloud import Scan
+from pinna.fitting.detail import fit_detail
+from pinna.fitting.locating import SCAN_MM, Located, locate, locate_at_any_scale
+from pinna.fitting.registration import PLACING, Matcher
+from pinna.fitting.search import MIRROR
+from pinna.fitting.skin import skin_of
+from pinna.fitting.solver import PLACED
+from pinna.parallel import ordered_map
+from pinna.rig.anthropometry import measure
+from pinna.rig.bones import rotation_matrix
+from pinna.rig.interface import Rig
+from pinna.rig.parameters import DEFAULT
+from pinna.rig.sampling import parameter_batch
+from pinna.rig.template import template
+
+EAR_HEIGHT_MM = 48, 82  # adults' mean ± 3 SD
+COVERED_SHARE = 0.5  # a region with less of its area under the scan counts as not covered
+Note = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One ear. `transform` (4, 4) takes its frame, in which a right ear is mirrored in y, to the scan."""
+
+    side: str
+    parameters: np.ndarray
+    detail: np.ndarray | None  # (v, 3) mm, added to the left ear's vertices
+    transform: np.ndarray
+    seating: str  # where its angles on the head come from: head, frame, given or assumed
+    on_head: bool
+    distances: np.ndarray  # (v,) mm to the scan, NaN where the scan has nothing
+    residual: float  # mm, RMS over the covered pinna
+    coverage: float
+    uncovered: tuple[str, ...]
+    seen: np.ndarray  # (n, 3): the scan's points around the left ear, in its frame
+
+
+def _height(ear: Located) -> float:
+    """In mm, as the ear would measure sitting as the template does."""
+    return measure(template().vertices(np.r_[DEFAULT[:6], ear.parameters[6:]]))["d5"]
+
+
+def _find(scan: Scan, name: str, units: str | None, ear_height: float | None, note: Note) -> list[Located]:
+    for unit in (
+        [units] if units else [] if ear_height else sorted(MILLIMETRES, key=lambda u: scan.extent * MILLIMETRES[u])
+    ):
+        ears = locate(scan, MILLIMETRES[unit])
+        if ears and units:
+            return ears
+        if ears and all(EAR_HEIGHT_MM[0] <= _height(ear) <= EAR_HEIGHT_MM[1] for ear in ears):
+            note(
+                f"took {name} to be in {unit}, which makes the ear {_height(ears[0]):.0f} mm high; --units overrides this"
+            )
+            return ears
+    if (unscaled := locate_at_any_scale(scan)) is None:
+        raise PinnaError(f"found no ear in {name}; give a scan of an ear or a head, at most {SCAN_MM[1]} mm across")
+    height = _height(unscaled) / unscaled.scale
+    if not ear_height:
+        cause = f"which is no human size in {units or 'mm, cm, m or in'}"
+        raise PinnaError(
+            f"the ear in {name} is {height:.3g} units high, {cause}; measure it and give --ear-height in mm"
+        )
+    # Ears of any size are found at the template's, and then scaled.
+    ears = locate(scan, unscaled.scale * measure(template().rest)["d5"] / _height(unscaled)) or [unscaled]
+    factor = ear_height / np.mean([_height(ear) for ear in ears])
+    note(f"scaled {name} by {factor * ears[0].scale:.5g} mm a unit, to an ear {ear_height:g} mm high")
+    return [_scaled(ear, float(factor)) for ear in ears]
+
+
+def _scaled(ear: Located, factor: float) -> Located:
+    cloud, parameters = ear.matcher.cloud, ear.parameters * np.r_[[factor] * 3, [1] * 3, [factor] * 3, np.ones(135)]
+    cloud = replace(cloud, points=factor * cloud.points, spacing=factor * cloud.spacing, noise=factor * cloud.noise)
+    to_ear = np.diag([factor, factor, factor, 1]) @ ear.to_ear
+    return replace(ear, to_ear=to_ear, matcher=Matcher(ear.matcher.skin, cloud), parameters=parameters)
+
+
+def _to_scan(ear: Located) -> tuple[np.ndarray, np.ndarray]:
+    """The fitted template's axes as columns, a right ear's with y mirrored, and its canal in mm, both in the scan."""
+    back = np.linalg.inv(ear.to_ear) * ear.scale
+    axes = back[:3, :3] @ rotation_matrix(ear.parameters[3:6])
+    return axes if ear.side == "left" else axes @ MIRROR, (back @ np.r_[ear.parameters[:3], 1])[:3]
+
+
+def _head_axes(scan: Scan, ears: list[Located]) -> np.ndarray | None:
+    if len(ears) < 2:
+        return None
+    (left_axes, left), (right_axes, right) = (_to_scan(ear) for ear in sorted(ears, key=lambda ear: ear.side))
+    return seating.head_axes(scan.points * ears[0].scale, left, right, left_axes[:, 0] + right_axes[:, 0])
+
+
+def _finish(
+    ear: Located, head: np.ndarray | None, detail: bool, angles: tuple[float | None, float | None], rig: Rig
+) -> Fit:
+    matcher, parameters = ear.matcher, ear.parameters
+    if rig is not template():
+        matcher = Matcher(skin_of(rig), matcher.cloud)
+        parameters = matcher.bend(matcher.run(np.where(PLACED, parameters, DEFAULT), PLACING, PLACED))
+    skin, base = matcher.skin, rig.vertices(parameters)
+    layer = fit_detail(matcher, base) if detail else np.zeros_like(base)
+    across, covered = matcher.closeness(base + layer)
+
+    # `turn` takes the cloud's frame to the left ear's final one.
+    own, (axes, canal) = rotation_matrix(ear.parameters[3:6]), _to_scan(ear)
+    mirror = np.eye(3) if ear.side == "left" else MIRROR
+    if head is not None:
+        how, turn = "head", mirror @ head @ axes @ mirror @ own.T
+    elif seating.lies_in_our_frame(mirror @ axes @ mirror, mirror @ canal):
+        how, turn = "frame", mirror @ axes @ mirror @ own.T
+    else:
+        how, turn = "assumed", own.T
+    if angles != (None, None) or how == "assumed":
+        usual = measure(template().rest)
+        wanted = [
+            usual[name] if how == "assumed" and value is None else value
+            for name, value in zip(("rotation", "flare"), angles)
+        ]
+        shape = template().vertices(ear.parameters) + (layer if rig is template() else 0)
+        turn = seating.turn_to(shape @ turn.T, *wanted) @ turn
+        how = "given" if None not in angles else how
+
+    origin, final = parameters[:3], parameters.copy()
+    final[:6] = 0, 0, 0, *Rotation.from_matrix(turn @ rotation_matrix(parameters[3:6])).as_rotvec(degrees=True)
+    area = skin.area * (skin.region != "scalp")
+    shares = {
+        name: np.average(covered[skin.region == name], weights=skin.area[skin.region == name])
+        for name in np.unique(skin.region)
+    }
+    return Fit(
+        side=ear.side,
+        parameters=final,
+        detail=layer @ turn.T if detail else None,
+        transform=np.linalg.inv(ear.to_ear) @ np.vstack([np.c_[turn.T @ mirror, origin], [0, 0, 0, 1]]),
+        seating=how,
+        on_head=head is not None,
+        distances=np.where(covered, across, np.nan),
+        residual=float(np.sqrt(np.average(across**2, weights=area * covered))),
+        coverage=float(np.average(covered, weights=area)),
+        uncovered=tuple(str(name) for name, share in shares.items() if share < COVERED_SHARE),
+        seen=(matcher.cloud.points - origin) @ turn.T,
+    )
+
+
+def fit(
+    scan: Mesh,
+    side: str = "both",
+    units: str | None = None,
+    ear_height: float | None = None,
+    detail: bool = True,
+    rotation: float | None = None,
+    flare: float | None = None,
+    rig: Rig | None = None,
+    name: str = "the scan",
+    note: Note = str,
+) -> list[Fit]:
+    """The ears in a mesh or point cloud of any pose, left before right. `note` hears what was assumed.
+
+    With neither `units` nor an `ear_height` in mm, the unit is the one that gives a human-sized ear.
+    """
+    if len(scan.vertices) < 200:
+        raise PinnaError(f"found no ear in {name}, which has only {len(scan.vertices)} points; give a finer scan")
+    points = Scan(scan)
+    ears = sorted(_find(points, name, units, ear_height, note), key=lambda ear: ear.side)
+    head = _head_axes(points, ears)
+    if not (chosen := [ear for ear in ears if side in (ear.side, "both")]):
+        raise PinnaError(f"{name} holds a {ears[0].side} ear and no {side} one; leave out --side")
+    return list(ordered_map(lambda ear: _finish(ear, head, detail, (rotation, flare), rig or template()), chosen))
+
+
+def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Batch:
+    """Fits in their file form. A whole head's surface goes with them, in the scan's frame and unit."""
+    ids = [f"{stem}-{ear.side}" for ear in fits]
+    batch = parameter_batch(ids, np.array([ear.parameters for ear in fits]), rig)
+    rows = {
+        name: np.array([getattr(ear, name) for ear in fits])
+        for name in ("side", "transform", "seating", "residual", "coverage")
+    }
+    rows["uncovered"] = np.array([" ".join(ear.uncovered) for ear in fits])
+    if fits[0].detail is not None:
+        rows["detail"] = np.array([ear.detail for ear in fits], np.float32)
+    whole = any(ear.on_head for ear in fits)
+    head = {"head/vertices": scan.vertices, "head/faces": scan.faces.astype(np.int32)} if whole else {}
+    return replace(batch, rows={**batch.rows, **rows}, shared={**batch.shared, **head})
