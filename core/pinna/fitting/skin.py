@@ -15,7 +15,6 @@ GAP_MM, THICKNESS_MM = 0.35, 0.7  # the least air, and the least flesh, between 
 SQUEEZE = 0.3  # the least share of its height that a triangle keeps
 CANAL_STIFFNESS, CANAL_MM = 20.0, 7.0  # a blocked canal has little shape to match, and must keep to the tragus
 CLEARING_WEIGHT = 200.0  # in mm² of matched skin
-_LOOKOUT_MM = 2.0
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -74,10 +73,10 @@ class Skin:
         foot = np.einsum("fk,fk->f", rise, base) / squared[face, apex]
         return corners, np.column_stack([np.ones(len(foot)), foot - 1, -foot]), rise - foot[:, None] * base
 
-    def clearances(self, vertices: np.ndarray) -> Matches:
+    def clearances(self, vertices: np.ndarray, lookout_mm: float = 2.0) -> Matches:
         """What a step from this sound shape must leave: air in the hollows, flesh in the ridges, area in triangles."""
         normals = self.normals(vertices)
-        pairs = cKDTree(vertices, balanced_tree=False).query_pairs(_LOOKOUT_MM, output_type="ndarray")
+        pairs = cKDTree(vertices, balanced_tree=False).query_pairs(lookout_mm, output_type="ndarray")
         a, b = pairs[_opposed(vertices, normals, pairs)].T
         across = normals[a] - normals[b]
         across /= np.linalg.norm(across, axis=1, keepdims=True)

@@ -64,6 +64,11 @@ class Prior:
     precision: np.ndarray
 
 
+def derivatives(jacobian: np.ndarray, matches: Matches) -> np.ndarray:
+    """(m, 144): how far each match's point moves along its direction."""
+    return _rows(jacobian, matches.corners, matches.shares, matches.directions)
+
+
 def _equations(rows: np.ndarray, matches: Matches) -> tuple[np.ndarray, np.ndarray]:
     root = np.sqrt(matches.weights).astype(np.float32)
     rows *= root[:, None]
@@ -98,7 +103,7 @@ def step(
     `clearances` count only where the step would fall short of them. `extra` (m, e) holds the matches' derivatives by
     further unknowns, which have no prior. Returns the parameters and those unknowns.
     """
-    rows, count = _rows(jacobian, matches.corners, matches.shares, matches.directions), len(parameters)
+    rows, count = derivatives(jacobian, matches), len(parameters)
     normal, slope = _equations(rows if extra is None else np.hstack([rows, extra], dtype=np.float32), matches)
     normal[:count, :count] += prior.precision
     slope[:count] += prior.precision @ (prior.mean - parameters)
@@ -113,7 +118,7 @@ def step(
             break
         # Holding only the worst at first lets the others clear by themselves.
         worst = clearances[np.flatnonzero(short > max(0.6 * short.max(), _CLEARING_SLACK_MM / 2))]
-        more_normal, more_slope = _equations(_rows(jacobian, worst.corners, worst.shares, worst.directions), worst)
+        more_normal, more_slope = _equations(derivatives(jacobian, worst), worst)
         normal[:count, :count] += more_normal
         slope[:count] += more_slope
         change = _bounded(normal, slope, low, high)

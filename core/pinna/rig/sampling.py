@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,16 +11,22 @@ from pinna.errors import PinnaError
 from pinna.files.batch import Batch
 from pinna.rig.interface import Rig, default_rig
 from pinna.rig.parameters import DEFAULT, GROUPS, HIGH, LOW, NAMES, PARAMETERS, REACH
+from pinna.rig.template import template
 
 # Independent random streams. `sample` uses the first alone, so its ears are never ones that a network trained on.
 SAMPLE, TRAINING, VALIDATION = range(3)
 MAX_EARS = 10**9
 _BATCH = 1024
+_DRAWS = 148  # random numbers for each ear
+_GRAIN = 2.0**20
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """The groups in `vary` are independent and uniform within `spread` times their default range."""
+    """The groups in `vary` are independent and uniform within `spread` times their default range.
+
+    "all" draws ears that differ as real ones do, whose parameters move together.
+    """
 
     vary: Sequence[str] = ("location",)
     spread: float = 1.0
@@ -31,23 +38,35 @@ class Distribution:
         if not 0 <= self.spread < np.inf:
             raise PinnaError(f"the spread is {self.spread}; give a number from 0 up")
 
-    @property
+    @cached_property
+    def _modes(self) -> np.ndarray | None:
+        """The built-in rig's, for `all`. Nothing is known of how another rig's parameters may move together."""
+        if "all" not in self.vary or (self.rig and self.rig.digest != template().digest):
+            return None
+        return np.rint(template().modes.astype(float) * _GRAIN)
+
+    @cached_property
     def bounds(self) -> np.ndarray:
         """Lowest and highest values (2, 144)."""
         varies = np.array(["all" in self.vary or parameter.group in self.vary for parameter in PARAMETERS])
         if self.rig:
             varies &= ~self.rig.lacks
-        return np.clip(DEFAULT + np.outer([-1, 1], varies * self.spread * REACH), LOW, HIGH)
+        reach = REACH if self._modes is None else np.abs(self._modes).sum(0) / _GRAIN
+        return np.clip(DEFAULT + np.outer([-1, 1], varies * self.spread * reach), LOW, HIGH)
 
     def draw(self, seed: int, start: int, stop: int, stream: int = SAMPLE) -> np.ndarray:
         """Parameters (stop − start, 144) of the ears with these indices."""
         if not 0 <= seed < 2**63:
             raise PinnaError(f"the seed is {seed}; give a whole number from 0 to 2^63")
         # Philox can jump to any ear, four numbers a step, and its raw output is the same in every numpy.
-        bits = np.random.Philox(key=np.array([seed, stream], np.uint64), counter=start * len(NAMES) // 4)
-        uniform = (bits.random_raw((stop - start, len(NAMES))) >> np.uint64(11)) * 2.0**-53
+        bits = np.random.Philox(key=np.array([seed, stream], np.uint64), counter=start * _DRAWS // 4)
+        uniform = (bits.random_raw((stop - start, _DRAWS)) >> np.uint64(11)) * 2.0**-53
         low, high = self.bounds
-        return low + (high - low) * uniform
+        if self._modes is None:
+            return low + (high - low) * uniform[:, : len(NAMES)]
+        # Whole numbers add up exactly, in whatever order a machine multiplies matrices.
+        shift = np.rint((2 * uniform[:, : len(self._modes)] - 1) * _GRAIN) @ self._modes / _GRAIN**2
+        return np.clip(DEFAULT + self.spread * np.where(LOW < DEFAULT, shift, np.abs(shift)), low, high)
 
     def ids(self, seed: int, start: int, stop: int) -> np.ndarray:
         """Such as s0-000017, with a digest of the ranges after the seed unless they are the study's."""

@@ -32,6 +32,7 @@ class Template:
     region_names: np.ndarray
     landmarks: np.ndarray  # vertex indices, one for each of landmark_names
     landmark_names: np.ndarray
+    modes: np.ndarray  # (145, 144): how `--vary all` moves parameters together
 
     @cached_property
     def digest(self) -> str:

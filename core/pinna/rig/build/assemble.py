@@ -1,5 +1,7 @@
 """Puts surface, curves, weights, shape keys, regions and landmarks together."""
 
+from dataclasses import replace
+
 import igl
 import numpy as np
 from scipy import sparse
@@ -11,6 +13,7 @@ from pinna.rig.build import controls
 from pinna.rig.build.solid import build_solid, spline
 from pinna.rig.build.surface import build_surface, on_scalp
 from pinna.rig.build.tissue import Tissue
+from pinna.rig.build.variation import build_modes
 from pinna.rig.parameters import CURVES, KEYS
 from pinna.rig.template import Template
 
@@ -44,7 +47,7 @@ def build_template() -> Template:
     tissue = Tissue(solid, vertices, faces)
     ends, tangents = _arcs()
     curves = np.array([spline(joints, 100) for joints in Skeleton(ends, tangents).points])
-    return Template(
+    rig = Template(
         rest=vertices.astype(np.float32),
         faces=faces.astype(np.int32),
         ends=ends,
@@ -55,4 +58,6 @@ def build_template() -> Template:
         region_names=np.array([*controls.REGIONS, "scalp"]),
         landmarks=cKDTree(vertices).query(list(controls.LANDMARKS.values()))[1].astype(np.int32),
         landmark_names=np.array(list(controls.LANDMARKS)),
+        modes=np.empty(0),
     )
+    return replace(rig, modes=build_modes(rig))
