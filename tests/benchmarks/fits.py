@@ -17,12 +17,17 @@ from pinna.fitting.scans import fit_batch
 from pinna.fitting.skin import skin_of
 from pinna.views.cameras import Cameras
 
-FIVE_VIEWS = Cameras(np.array([(az, el, 200, 39.6) for az, el in ((90, 0), (45, 0), (135, 0), (90, 50), (90, -50))]), 512)
+FIVE_VIEWS = Cameras(
+    np.array([(az, el, 200, 39.6) for az, el in ((90, 0), (45, 0), (135, 0), (90, 50), (90, -50))]), 512
+)
 
 
 def visible(mesh, points):
     """Which points of a mesh one of the five cameras sees."""
-    depth, seen = pinna.millimetres(pinna.rasterise(mesh.vertices, mesh.faces, FIVE_VIEWS)[1]), np.zeros(len(points), bool)
+    depth, seen = (
+        pinna.millimetres(pinna.rasterise(mesh.vertices, mesh.faces, FIVE_VIEWS)[1]),
+        np.zeros(len(points), bool),
+    )
     for view, (matrix, focal) in enumerate(zip(FIVE_VIEWS.matrices, FIVE_VIEWS.focal)):
         x, y, z = (points @ matrix[:, :3].T + matrix[:, 3]).T
         row, column = np.rint(focal * np.array([y, x]) / z + 255.5).astype(int).clip(0, 511)
@@ -78,7 +83,7 @@ def main():
             faults = sum(len(skin_of(pinna.template()).faults(shape.vertices)) for shape in shapes)
             print(
                 f"{path.stem} {name}: {bare['rms_mm']:.3f} mm, {bare['within_1mm']:.1%} within 1 mm; with detail"
-                f" {detailed['rms_mm']:.3f} mm; {faults} faults, {fit.side}, {fit.coverage:.0%} covered, {seconds:.1f} s",
+                f" {detailed['rms_mm']:.3f} mm; {faults} faults, {fit.coverage:.0%} covered, {seconds:.1f} s",
                 flush=True,
             )
         if "poses" in parts:
@@ -88,7 +93,10 @@ def main():
                 shape = fitted(pinna.Mesh(ear.vertices @ turn.T + offset, faces), detail=False)[1]
                 results.append(judge((shape.vertices - offset) @ turn, shape.faces)["rms_mm"])
             changes = np.abs(np.array(results[1:]) - results[0])
-            print(f"{path.stem} poses: {np.sum(changes < 0.05)} of 20 within 0.05 mm, at most {changes.max():.3f}", flush=True)
+            print(
+                f"{path.stem} poses: {np.sum(changes < 0.05)} of 20 within 0.05 mm, at most {changes.max():.3f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ def run(
 ) -> None:
     """Recover parameters from views, or a folder of them, with a network.
 
-    The answer is then refined against the depth views. True values are passed on as `target`, so that `pinna distance` needs nothing else.
+    The answer is then refined against the depth views. True values are passed on as `target`, so
+    that `pinna distance` needs nothing else.
 
     Example: pinna predict dataset.h5 --network network.h5 | pinna distance | pinna stats
     """

@@ -26,9 +26,10 @@ class Cloud:
     spacing: float
     noise: float
 
-    def without_canal(self) -> "Cloud":
-        """Less what lies deep under the origin: an open canal's walls would pull the blocked one inward."""
-        return self[(np.hypot(*self.points[:, ::2].T) > 7) | (self.points[:, 1] > -2)]
+    def without_canal(self, canal: np.ndarray, depth: float) -> "Cloud":
+        """Less what lies so many mm under the canal's entrance: open walls would pull the blocked canal inward."""
+        x, y, z = (self.points - canal).T
+        return self[(np.hypot(x, z) > 7) | (y > -depth)]
 
     def __getitem__(self, kept: np.ndarray) -> "Cloud":
         return Cloud(self.points[kept], self.normals[kept], self.inner[kept], self.spacing, self.noise)
@@ -43,7 +44,7 @@ def directions(count: int, lowest: float = -1.0) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def heights(points: np.ndarray, frame: np.ndarray, pixel: float, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The greatest y in each cell (size, size) over x and z, in a frame whose columns are its axes; each point's cell."""
+    """The greatest y in each cell (size, size) of x and z, along the columns of `frame`, and each point's cell."""
     top, cells = np.full(size * size, -np.inf), np.empty(len(points), np.int64)
     for n in range(len(points)):
         p = points[n]

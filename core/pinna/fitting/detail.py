@@ -49,7 +49,7 @@ def _mended(skin: Skin, base: np.ndarray, detail: np.ndarray) -> np.ndarray:
 
 
 def fit_detail(matcher: Matcher, base: np.ndarray) -> np.ndarray:
-    """The displacement d (v, 3) that minimises Σ weight |d − target|² + ∫ ℓ⁴ |Δd|² + ℓ² |∇d|² / 4 + (ℓ / FADE)² |d|²."""
+    """The d (v, 3) that minimises Σ weight |d − target|² + ∫ ℓ⁴ |Δd|² + ℓ² |∇d|² / 4 + (ℓ / FADE)² |d|²."""
     skin, detail = matcher.skin, np.zeros_like(base)
     membrane, mass = -igl.cotmatrix(skin.rest, skin.faces), sparse.diags(skin.area)
     plate = membrane @ sparse.diags(~skin.rim / skin.area) @ membrane

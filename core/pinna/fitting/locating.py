@@ -41,6 +41,10 @@ class Located:
         return "left" if np.linalg.det(self.to_ear) > 0 else "right"
 
     @property
+    def mirror(self) -> np.ndarray:
+        return np.diag([1.0, 1 if self.side == "left" else -1, 1])
+
+    @property
     def scale(self) -> float:
         """mm for each unit of the scan."""
         return float(np.linalg.norm(self.to_ear[0, :3]))
@@ -64,11 +68,12 @@ def _fitted(scan: Scan, placed: Located) -> Located | None:
     to_ear = np.linalg.inv(np.vstack([pose / np.r_[start[6:9], 1], [0, 0, 0, 1]])) @ placed.to_ear
     if (cloud := scan.around(to_ear, start[6:9] * MIDDLE)) is None:
         return None
-    matcher = Matcher(placed.matcher.skin, cloud.without_canal())
+    matcher = Matcher(placed.matcher.skin, cloud.without_canal(start[:3], 4))
     parameters = matcher.run(matcher.run(start, PLACING[-4:], PLACED), BENDING, EVERYTHING)
     agreement = matcher.agreement(template().vertices(parameters), 1.0)
     if agreement < BENT_AGREEMENT or not EAR_SCALE[0] < min(parameters[6:9]) <= max(parameters[6:9]) < EAR_SCALE[1]:
         return None
+    matcher = Matcher(matcher.skin, cloud.without_canal(parameters[:3], 1.5))
     return Located(to_ear, placed.place, matcher, matcher.settle(parameters), agreement)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
-from pinna.fitting.solver import EVERYTHING, Matches, Prior, step
+from pinna.fitting.solver import EVERYTHING, PLACED, Matches, Prior, step
 from pinna.rig.interface import Rig
 from pinna.rig.parameters import DEFAULT, REACH
 from pinna.views.cameras import DEPTH_STEP, Cameras, millimetres
@@ -16,7 +16,10 @@ from pinna.views.rasteriser import rasterise
 POINTS, NOISY_POINTS = 5000, 30_000
 STEPS = 12
 SETTLED_MM = 0.002  # or a tenth of the noise: no vertex moved further in the last step
+# Median depths differ from the template's by less than this, for ears of the study and for real ones.
+STUDY_SHIFT_MM, REAL_SHIFT_MM = 3.0, 12.0
 FOREIGN_MM = 0.06  # an ear that misses by this much beyond the noise needs more than the network's parameters
+_PRECISION = np.diag(3 / REACH**2)  # that of the default ranges
 
 
 @njit(inline="always", fastmath=True)
@@ -106,7 +109,7 @@ def _setbacks(depth: np.ndarray, cameras: Cameras, rig: Rig) -> np.ndarray:
     shifts = np.array(
         [np.median(a[a > 0]) - np.median(b[b > 0]) if a.any() and b.any() else 0 for a, b in zip(depth, expected)]
     )
-    return np.where(np.abs(shifts * DEPTH_STEP).max() > 3, shifts * DEPTH_STEP, 0)
+    return shifts * DEPTH_STEP
 
 
 def _solve(
@@ -137,16 +140,27 @@ def _solve(
     return parameters, setbacks, lengths
 
 
-def _foreign(depth: np.ndarray, cameras: Cameras, setbacks: np.ndarray, rig: Rig) -> np.ndarray:
-    """All parameters, fitted to the views as to a scan."""
+def _fits(lengths: np.ndarray, noise: float) -> bool:
+    """Whether points lie as near to an ear as their noise allows."""
+    return bool(np.percentile(lengths, 90) < 1.65 * min(noise, 1.48 * float(np.median(lengths))) + FOREIGN_MM)
+
+
+def _foreign(
+    depth: np.ndarray, cameras: Cameras, setbacks: np.ndarray, seen: Seen, noise: float, rig: Rig
+) -> tuple[np.ndarray, np.ndarray]:
+    """All parameters, fitted to the views as to a scan, and the distances of the `seen` points from that ear."""
     from pinna.fitting.cloud import cloud_of
     from pinna.fitting.registration import PLACING, Matcher
     from pinna.fitting.skin import skin_of
-    from pinna.fitting.solver import PLACED
 
-    seen = Seen.of(depth, cameras, 4 * NOISY_POINTS)
-    matcher = Matcher(skin_of(rig), cloud_of(seen.moved(setbacks), eyes=-seen.axes).without_canal())
-    return matcher.bend(matcher.run(DEFAULT, PLACING, PLACED))
+    dense, skin = Seen.of(depth, cameras, 2 * NOISY_POINTS), skin_of(rig)
+    matcher = Matcher(skin, cloud_of(dense.moved(setbacks), eyes=-dense.axes).without_canal(np.zeros(3), 4))
+    fitted = matcher.bend(matcher.run(DEFAULT, PLACING, PLACED))
+    prior = Prior(fitted, _PRECISION)
+    exact, _, lengths = _solve(fitted, setbacks, seen, prior, ~rig.lacks, rig)
+    if _fits(lengths, noise) and not len(skin.faults(rig.vertices(exact))):  # the rig can make this very ear
+        return exact, lengths
+    return fitted, _solve(fitted, setbacks, seen, prior, ~EVERYTHING, rig)[2]
 
 
 def refine(
@@ -159,22 +173,15 @@ def refine(
     """
     if np.count_nonzero(depth) < 50:
         return answer, np.nan
-    noise, setbacks = _noise(depth), _setbacks(depth, cameras, rig)
-    seen = Seen.of(depth, cameras, NOISY_POINTS if noise > 0.1 else POINTS)
+    noise, shifts = _noise(depth), _setbacks(depth, cameras, rig)
+    seen, shift = Seen.of(depth, cameras, NOISY_POINTS if noise > 0.1 else POINTS), np.abs(shifts).max()
     # Cameras that stood elsewhere have misled the network, and the template is then the better start.
-    start = np.where(free, DEFAULT, answer) if setbacks.any() else answer
-    prior = Prior(start, np.diag(3 / REACH**2))
-    parameters, solved, lengths = _solve(start, setbacks, seen, prior, free, rig)
-    if np.percentile(lengths, 90) > 1.65 * min(noise, 1.48 * np.median(lengths)) + FOREIGN_MM:
-        # Moving the ear and moving the cameras look alike, so only a large setback is believed from here on.
-        wide = _foreign(depth, cameras, solved * setbacks.any(), rig)
-        exact, _, left = _solve(
-            wide, solved * setbacks.any(), seen, Prior(wide, prior.precision), EVERYTHING & ~rig.lacks, rig
-        )
-        if np.percentile(left, 90) < 1.65 * min(noise, 0.3) + FOREIGN_MM:  # the rig can make this very ear
-            wide, left_wide = exact, left
-        else:
-            left_wide = _solve(wide, solved * setbacks.any(), seen, prior, ~EVERYTHING, rig)[2]
-        if np.percentile(left_wide, 90) < np.percentile(lengths, 90):
-            parameters, lengths = wide, left_wide
+    start = np.where(free, DEFAULT, answer) if shift > STUDY_SHIFT_MM else answer
+    parameters, setbacks, lengths = _solve(
+        start, shifts * (shift > STUDY_SHIFT_MM), seen, Prior(start, _PRECISION), free, rig
+    )
+    if not _fits(lengths, noise):
+        wide, left = _foreign(depth, cameras, setbacks * (shift > REAL_SHIFT_MM), seen, noise, rig)
+        if np.percentile(left, 90) < np.percentile(lengths, 90):
+            parameters, lengths = wide, left
     return parameters, float(np.sqrt(np.mean(lengths[lengths <= np.percentile(lengths, 99)] ** 2)))

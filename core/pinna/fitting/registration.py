@@ -25,7 +25,8 @@ class Stage:
 def schedule(
     steps: int, reach: tuple[float, float], facing: tuple[float, float], stiffness: tuple[float, float], stride: int
 ) -> list[Stage]:
-    return [Stage(*values, stride) for values in np.geomspace(*np.transpose([reach, facing, stiffness]), steps)]
+    first, last = np.transpose([reach, facing, stiffness])
+    return [Stage(a, b, c, stride) for a, b, c in np.geomspace(first, last, steps)]
 
 
 PLACING = schedule(12, (8, 3), (6, 4), (1, 1), 8)
@@ -140,7 +141,7 @@ class Matcher:
         return eased
 
     def closeness(self, vertices: np.ndarray, cosine: float = 0.3) -> tuple[np.ndarray, np.ndarray]:
-        """For each vertex, its distance across the skin to the scan, and whether the scan has skin there that faces alike."""
+        """Each vertex's distance to the scan, and whether the scan has skin there that faces alike."""
         cloud, normals = self.cloud, self.skin.normals(vertices)
         gap, near = self._tree.query(vertices, 6)
         alike = np.einsum("vj,vkj->vk", normals, cloud.normals[near]) > cosine

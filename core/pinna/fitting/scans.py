@@ -14,7 +14,6 @@ from pinna.fitting.cloud import Scan
 from pinna.fitting.detail import fit_detail
 from pinna.fitting.locating import SCAN_MM, Located, locate, locate_at_any_scale
 from pinna.fitting.registration import PLACING, Matcher
-from pinna.fitting.search import MIRROR
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED
 from pinna.parallel import ordered_map
@@ -27,6 +26,7 @@ from pinna.rig.template import template
 
 EAR_HEIGHT_MM = 48, 82  # adults' mean ± 3 SD
 COVERED_SHARE = 0.5  # a region with less of its area under the scan counts as not covered
+Angles = tuple[float | None, float | None]  # rotation and flare, where given
 Note = Callable[[str], object]
 
 
@@ -46,6 +46,10 @@ class Fit:
     uncovered: tuple[str, ...]
     seen: np.ndarray  # (n, 3): the scan's points around the left ear, in its frame
 
+    def vertices(self, rig: Rig | None = None) -> np.ndarray:
+        """(v, 3) mm, as a left ear in the ear frame."""
+        return (rig or template()).vertices(self.parameters) + (0 if self.detail is None else self.detail)
+
 
 def _height(ear: Located) -> float:
     """In mm, as the ear would measure sitting as the template does."""
@@ -60,9 +64,7 @@ def _find(scan: Scan, name: str, units: str | None, ear_height: float | None, no
         if ears and units:
             return ears
         if ears and all(EAR_HEIGHT_MM[0] <= _height(ear) <= EAR_HEIGHT_MM[1] for ear in ears):
-            note(
-                f"took {name} to be in {unit}, which makes the ear {_height(ears[0]):.0f} mm high; --units overrides this"
-            )
+            note(f"took {name} to be in {unit}, which makes the ear {_height(ears[0]):.0f} mm high")
             return ears
     if (unscaled := locate_at_any_scale(scan)) is None:
         raise PinnaError(f"found no ear in {name}; give a scan of an ear or a head, at most {SCAN_MM[1]} mm across")
@@ -72,25 +74,29 @@ def _find(scan: Scan, name: str, units: str | None, ear_height: float | None, no
         raise PinnaError(
             f"the ear in {name} is {height:.3g} units high, {cause}; measure it and give --ear-height in mm"
         )
-    # Ears of any size are found at the template's, and then scaled.
-    ears = locate(scan, unscaled.scale * measure(template().rest)["d5"] / _height(unscaled)) or [unscaled]
-    factor = ear_height / np.mean([_height(ear) for ear in ears])
-    note(f"scaled {name} by {factor * ears[0].scale:.5g} mm a unit, to an ear {ear_height:g} mm high")
-    return [_scaled(ear, float(factor)) for ear in ears]
+    # Ears of any size are found and fitted at the template's, and scaled at the end.
+    return locate(scan, measure(template().rest)["d5"] / height) or [unscaled]
 
 
-def _scaled(ear: Located, factor: float) -> Located:
-    cloud, parameters = ear.matcher.cloud, ear.parameters * np.r_[[factor] * 3, [1] * 3, [factor] * 3, np.ones(135)]
-    cloud = replace(cloud, points=factor * cloud.points, spacing=factor * cloud.spacing, noise=factor * cloud.noise)
-    to_ear = np.diag([factor, factor, factor, 1]) @ ear.to_ear
-    return replace(ear, to_ear=to_ear, matcher=Matcher(ear.matcher.skin, cloud), parameters=parameters)
+def _scaled(ear: Fit, factor: float) -> Fit:
+    parameters = ear.parameters.copy()
+    parameters[6:9] *= factor
+    return replace(
+        ear,
+        parameters=parameters,
+        detail=None if ear.detail is None else factor * ear.detail,
+        transform=ear.transform / [factor, factor, factor, 1],
+        distances=factor * ear.distances,
+        residual=factor * ear.residual,
+        seen=factor * ear.seen,
+    )
 
 
 def _to_scan(ear: Located) -> tuple[np.ndarray, np.ndarray]:
     """The fitted template's axes as columns, a right ear's with y mirrored, and its canal in mm, both in the scan."""
     back = np.linalg.inv(ear.to_ear) * ear.scale
     axes = back[:3, :3] @ rotation_matrix(ear.parameters[3:6])
-    return axes if ear.side == "left" else axes @ MIRROR, (back @ np.r_[ear.parameters[:3], 1])[:3]
+    return axes @ ear.mirror, (back @ np.r_[ear.parameters[:3], 1])[:3]
 
 
 def _head_axes(scan: Scan, ears: list[Located]) -> np.ndarray | None:
@@ -100,9 +106,28 @@ def _head_axes(scan: Scan, ears: list[Located]) -> np.ndarray | None:
     return seating.head_axes(scan.points * ears[0].scale, left, right, left_axes[:, 0] + right_axes[:, 0])
 
 
-def _finish(
-    ear: Located, head: np.ndarray | None, detail: bool, angles: tuple[float | None, float | None], rig: Rig
-) -> Fit:
+def _seat(
+    ear: Located, shape: np.ndarray, head: np.ndarray | None, angles: Angles, true_scale: bool, rig: Rig
+) -> tuple[str, np.ndarray]:
+    """Where an ear's angles come from, and the turn from its cloud's frame, in which it has `shape`, to ours."""
+    own, (axes, canal) = rotation_matrix(ear.parameters[3:6]), _to_scan(ear)
+    how, turn = "frame", ear.mirror @ axes @ ear.mirror
+    if head is not None:
+        how, turn = "head", ear.mirror @ head @ axes @ ear.mirror
+    elif not (true_scale and seating.lies_in_our_frame(turn, ear.mirror @ canal, measure(shape @ own @ turn.T, rig))):
+        how, turn = "assumed", np.eye(3)
+    turn, (rotation, flare) = turn @ own.T, angles
+    if how == "assumed":
+        usual = measure(template().rest)
+        rotation, flare = (
+            usual["rotation"] if rotation is None else rotation,
+            usual["flare"] if flare is None else flare,
+        )
+    turn = seating.turn_to(shape @ turn.T, rotation, flare, rig) @ turn
+    return how if None in angles else "given", turn
+
+
+def _finish(ear: Located, head: np.ndarray | None, detail: bool, angles: Angles, true_scale: bool, rig: Rig) -> Fit:
     matcher, parameters = ear.matcher, ear.parameters
     if rig is not template():
         matcher = Matcher(skin_of(rig), matcher.cloud)
@@ -110,25 +135,7 @@ def _finish(
     skin, base = matcher.skin, rig.vertices(parameters)
     layer = fit_detail(matcher, base) if detail else np.zeros_like(base)
     across, covered = matcher.closeness(base + layer)
-
-    # `turn` takes the cloud's frame to the left ear's final one.
-    own, (axes, canal) = rotation_matrix(ear.parameters[3:6]), _to_scan(ear)
-    mirror = np.eye(3) if ear.side == "left" else MIRROR
-    if head is not None:
-        how, turn = "head", mirror @ head @ axes @ mirror @ own.T
-    elif seating.lies_in_our_frame(mirror @ axes @ mirror, mirror @ canal):
-        how, turn = "frame", mirror @ axes @ mirror @ own.T
-    else:
-        how, turn = "assumed", own.T
-    if angles != (None, None) or how == "assumed":
-        usual = measure(template().rest)
-        wanted = [
-            usual[name] if how == "assumed" and value is None else value
-            for name, value in zip(("rotation", "flare"), angles)
-        ]
-        shape = template().vertices(ear.parameters) + (layer if rig is template() else 0)
-        turn = seating.turn_to(shape @ turn.T, *wanted) @ turn
-        how = "given" if None not in angles else how
+    how, turn = _seat(ear, base + layer, head, angles, true_scale, rig)
 
     origin, final = parameters[:3], parameters.copy()
     final[:6] = 0, 0, 0, *Rotation.from_matrix(turn @ rotation_matrix(parameters[3:6])).as_rotvec(degrees=True)
@@ -141,7 +148,7 @@ def _finish(
         side=ear.side,
         parameters=final,
         detail=layer @ turn.T if detail else None,
-        transform=np.linalg.inv(ear.to_ear) @ np.vstack([np.c_[turn.T @ mirror, origin], [0, 0, 0, 1]]),
+        transform=np.linalg.inv(ear.to_ear) @ np.vstack([np.c_[turn.T @ ear.mirror, origin], [0, 0, 0, 1]]),
         seating=how,
         on_head=head is not None,
         distances=np.where(covered, across, np.nan),
@@ -175,7 +182,13 @@ def fit(
     head = _head_axes(points, ears)
     if not (chosen := [ear for ear in ears if side in (ear.side, "both")]):
         raise PinnaError(f"{name} holds a {ears[0].side} ear and no {side} one; leave out --side")
-    return list(ordered_map(lambda ear: _finish(ear, head, detail, (rotation, flare), rig or template()), chosen))
+    used = rig or template()
+    fits = list(ordered_map(lambda ear: _finish(ear, head, detail, (rotation, flare), not ear_height, used), chosen))
+    if not ear_height:
+        return fits
+    factor = ear_height / float(np.mean([measure(ear.vertices(used), used)["d5"] for ear in fits]))
+    note(f"took one unit of {name} for {factor * chosen[0].scale:.5g} mm, which makes the ear {ear_height:g} mm high")
+    return [_scaled(ear, factor) for ear in fits]
 
 
 def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Batch:

@@ -19,7 +19,6 @@ PIXEL_MM = 2.5
 VIEWS, TURNS = 100, 24  # about 20° and 15° apart
 SIZES = (0.84, 1.0, 1.19)
 MIDDLE = np.array([-9.0, 12.0, 4.0])  # of the template
-MIRROR = np.diag([1.0, -1.0, 1.0])
 _WINDOW = 36  # pixels across a pattern
 
 
@@ -31,10 +30,6 @@ class Candidate:
     place: np.ndarray  # of the ear's middle, in the scan
     to_ear: np.ndarray
     size: float
-
-    @property
-    def side(self) -> str:
-        return "left" if np.linalg.det(self.to_ear) > 0 else "right"
 
 
 def _relief(points: np.ndarray, frame: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

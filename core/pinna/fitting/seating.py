@@ -6,10 +6,12 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from pinna.errors import PinnaError
 from pinna.rig.anthropometry import measure
 from pinna.rig.bones import rotation_matrix
+from pinna.rig.interface import Rig
 
 HEAD_WIDTH_MM = 100, 200  # from canal to canal
 LEVEL_DEGREES = 12  # a head this near to the scan's own axes was aligned on purpose, and keeps its pitch
 IN_FRAME_DEGREES, IN_FRAME_MM = 30, 12
+LEAST_ROTATION = -5  # three SD under HUTUBS's mean: no ear on a level head leans further forward
 
 
 def angle(rotation: np.ndarray) -> float:
@@ -48,18 +50,17 @@ def head_axes(points: np.ndarray, left: np.ndarray, right: np.ndarray, ahead: np
     return axes
 
 
-def lies_in_our_frame(turn: np.ndarray, canal: np.ndarray) -> bool:
+def lies_in_our_frame(turn: np.ndarray, canal: np.ndarray, measures: dict[str, float]) -> bool:
     """Whether a left ear, turned so from the template and with its canal there, is in the ear or the head frame."""
-    return (
-        angle(turn) < IN_FRAME_DEGREES and np.hypot(canal[0], canal[2]) < IN_FRAME_MM and -IN_FRAME_MM < canal[1] < 100
-    )
+    placed = np.hypot(canal[0], canal[2]) < IN_FRAME_MM and -IN_FRAME_MM < canal[1] < HEAD_WIDTH_MM[1] / 2
+    return placed and angle(turn) < IN_FRAME_DEGREES and measures["rotation"] > LEAST_ROTATION
 
 
-def turn_to(vertices: np.ndarray, rotation: float | None, flare: float | None) -> np.ndarray:
+def turn_to(vertices: np.ndarray, rotation: float | None, flare: float | None, rig: Rig) -> np.ndarray:
     """The turn about y and z after which an ear measures the given angles."""
     turn = np.eye(3)
     for _ in range(20):
-        now = measure(vertices @ turn.T)
+        now = measure(vertices @ turn.T, rig)
         miss = [0, 0 if rotation is None else now["rotation"] - rotation, 0 if flare is None else now["flare"] - flare]
         if np.abs(miss).max() < 0.01:
             return turn

@@ -56,12 +56,12 @@ class Skin:
 
     def strain_of(self, stiffness: np.ndarray) -> np.ndarray:
         """The quadratic form (144, 144) of ∫ stiffness |∇ displacement|², in mm², for all but the pose."""
-        a, b = self.edges[stiffness[self.edges].any(1)].T
-        change = (self._jacobian[a] - self._jacobian[b]) * np.sqrt((stiffness[a] + stiffness[b]) / 2, dtype=np.float32)[
-            :, None, None
-        ]
-        change = change.reshape(-1, len(DEFAULT)) * ~PLACED
-        return (change.T @ change).astype(float) / 3**0.5
+        edges, form = self.edges[stiffness[self.edges].any(1)], np.zeros((len(DEFAULT), len(DEFAULT)))
+        for some in np.array_split(edges, 32):
+            root = np.sqrt(stiffness[some].mean(1), dtype=np.float32)[:, None, None]
+            change = (root * (self._jacobian[some[:, 0]] - self._jacobian[some[:, 1]])).reshape(-1, len(DEFAULT))
+            form += change.T @ change
+        return form * np.outer(~PLACED, ~PLACED) / 3**0.5
 
     def _heights(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each triangle's least height: its corners with the apex first, their shares in it, and it as a vector."""

@@ -33,9 +33,7 @@ def draw(path: Path, fits: Sequence[Fit], rig: Rig) -> None:
     figure = Figure((15, 5.2 * len(fits)), layout="constrained")
     scale = colormaps["viridis"].with_extremes(bad="lightgrey")
     for fit, (regions, side, back, slices) in zip(fits, figure.subplots(len(fits), 4, squeeze=False)):
-        mesh = Trimesh(
-            rig.vertices(fit.parameters) + (0 if fit.detail is None else fit.detail), rig.faces, process=False
-        )
+        mesh = Trimesh(fit.vertices(rig), rig.faces, process=False)
         _painted(regions, mesh, colormaps["tab20"](rig.regions[rig.faces[:, 0]] % 20)[:, :3], 90)
         for axes, azimuth in ((side, 90), (back, 165)):
             _painted(axes, mesh, scale(fit.distances[rig.faces].mean(1) / TOP_MM)[:, :3], azimuth)

@@ -61,7 +61,7 @@ def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
 
 
 def measurements(batches: Iterable[Batch], rig: Rig | None = None) -> Iterator[dict[str, str | float]]:
-    """A row for each ear in batches of parameters. Fits count with their detail, and say where their angles are from."""
+    """A row for each ear in batches of parameters. Fits count with their detail."""
     for batch in batches:
         labels = batch.require("parameters").keep("id", "side", "seating")
         shapes = (vertices for meshes in mesh([batch], rig=rig) for vertices in as_left(meshes).rows["vertices"])

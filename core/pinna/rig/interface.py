@@ -11,6 +11,9 @@ from pinna.rig.template import template
 class Rig(Protocol):
     """A left ear driven by the 144 parameters of `pinna.rig.parameters`."""
 
+    def __hash__(self) -> int:
+        """What fitting derives from a rig is cached by it."""
+
     @property
     def digest(self) -> str:
         """Names the rig in files."""
