@@ -16,11 +16,11 @@ pinna predict dataset.h5 --network network.h5 --no-refine -o predictions.h5
 pinna distance predictions.h5 --error-mesh worst.ply -o distances.csv
 pinna show predictions.h5 -o ears.png >/dev/null
 
-# One new ear, all the way to mesh files.
+# One new ear, refined against its depth views, all the way to mesh files.
 pinna sample -n 1 --seed 1 -o ear.h5
 pinna mesh ear.h5 -o target.ply
-pinna render ear.h5 --size "${SIZE:-48}" | pinna predict --network network.h5 --no-refine | pinna mesh -o pred.ply
-pinna distance pred.ply target.ply -o ear.csv
+pinna render ear.h5 --size "${SIZE:-48}" | pinna predict --network network.h5 | pinna mesh -o pred.ply
+pinna distance pred.ply target.ply -o refined-ear.csv
 
-pinna stats distances.csv network.h5 --plot results.png
+pinna stats distances.csv refined-ear.csv network.h5 --plot results.png
 echo "Pictures in $PWD: views.png, ears.png and results.png" >&2

@@ -43,7 +43,8 @@ def test_an_ear_goes_to_blender_and_back(shell, blend):
 def test_every_stage_takes_another_rig(shell, other_blend):
     rig = f"--rig {other_blend}"
     shell(f"pinna sample -n 25 --vary all {rig} -o p.h5; pinna render p.h5 {SMALL} {rig} | pinna pack -o d.h5")
-    shell(f"pinna train d.h5 --arch cnn-reg --epochs 1 {rig}; pinna predict d.h5 --network network.h5 {rig} -o out.h5")
+    shell(f"pinna train d.h5 --arch cnn-reg --epochs 1 {rig}")
+    shell(f"pinna predict d.h5 --network network.h5 {rig} --no-refine -o out.h5")
     assert len(shell(f"pinna distance out.h5 {rig} --json").splitlines()) == 5
     shell(f"pinna mesh out.h5 {rig} -o ears/; pinna show out.h5 {rig} -o ears.png")
     shell.refuses("pinna mesh p.h5 -o m.h5", "another rig", "--rig")

@@ -70,7 +70,7 @@ def test_depth_goes_in_as_the_study_scales_it():
 def test_prediction_never_reads_the_truth(trained):
     network, views = pinna.Network.of(pinna.load(trained / "network.h5")), pinna.load(trained / "dataset.h5")
     blind = replace(views, rows=views.keep("id", "image", "depth", "split"))
-    seen, unseen = (next(pinna.predict([batch], network)) for batch in (views, blind))
+    seen, unseen = (next(pinna.predict([batch], network, refine=False)) for batch in (views, blind))
     assert np.array_equal(seen.rows["parameters"], unseen.rows["parameters"]) and "target" not in unseen.rows
     assert set(seen.rows["id"]) <= set(views.rows["id"][views.rows["split"] == "test"])
     with pytest.raises(pinna.PinnaError, match="another rig"):

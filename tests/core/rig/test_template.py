@@ -3,6 +3,7 @@ import igl.predicates
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial import cKDTree
 
 import pinna
 from pinna.rig.anthropometry import measure
@@ -41,15 +42,20 @@ def test_is_a_disc_of_well_shaped_outward_triangles(rig):
 
 
 def test_measures_like_an_average_ear(rig):
-    for name, value in measure(rig.rest, rig).items():
+    for name, value in measure(rig.rest).items():
         assert any(abs(value - mean) <= sd for mean, sd in POPULATIONS[name]), (name, value)
 
 
 def test_helix_overhangs_the_scapha(rig):
+    """Seen from the side, some of the scapha lies more than a millimetre behind the helix's edge."""
     region = rig.region_names[rig.regions]
-    normals = igl.per_vertex_normals(rig.rest.astype(float), rig.faces.astype(np.int64))
-    inward = np.sum(normals[:, ::2] * ([-12, 18] - rig.rest[:, ::2]), 1) > 0
-    assert np.sum((region == "helix") & inward & (normals[:, 1] < -0.5)) > 50
+    scapha = rig.rest[region == "scapha"]
+    camera = pinna.Cameras(np.array([[90, 0, 200, 24.0]]), 1024)
+    depth = pinna.millimetres(pinna.rasterise(rig.rest, rig.faces, camera)[1][0])
+    x, y, z = (scapha @ camera.matrices[0, :, :3].T + camera.matrices[0, :, 3]).T
+    row, column = np.rint(camera.focal * np.array([y, x]) / z + 511.5).astype(int)
+    hidden = depth[row, column] < z - 1.5
+    assert cKDTree(scapha[~hidden, ::2]).query(scapha[hidden, ::2])[0].max() > 1 and hidden.mean() > 0.2
 
 
 def test_defaults_give_the_template(rig):
@@ -61,10 +67,13 @@ def test_defaults_give_the_template(rig):
 def test_curve_parameters_move_their_own_ridge(rig, curve):
     region = rig.region_names[rig.regions]
     own = region == ("helix" if curve.startswith("helix") else curve)
+    far = cKDTree(rig.skeleton.points[CURVES.index(curve)]).query(rig.rest)[0] > 25
     rim = igl.boundary_loop(rig.faces.astype(np.int64))
     for name in (name for name in NAMES if name.startswith(curve + ".")):
         shift = np.linalg.norm(moved(rig, name, REACH[NAMES.index(name)]), axis=1)
-        assert shift[own].max() > max(0.02, 0.5 * shift.max()), name  # turning levers the flesh beside it
+        # A turn about the ridge levers the flesh beside it further than the ridge itself.
+        assert shift[own].max() > max(0.02, 0.8 * shift.max() * (".location." in name)), name
+        assert shift[far].max() < 0.2 * shift.max(), name
         assert shift[rim].max() < 0.02, name
     for end, place in zip(("start", "end"), rig.ends[CURVES.index(curve)]):
         above = np.linalg.norm(rig.rest - place, axis=1).argmin()
@@ -119,3 +128,10 @@ def test_stored_rig_is_what_the_source_builds(rig):
     np.testing.assert_allclose(built.ends, rig.ends)
     np.testing.assert_allclose(built.weights.mean(0), rig.weights.mean(0), atol=0.003)
     np.testing.assert_allclose(built.keys.mean(1), rig.keys.mean(1), atol=0.005)
+
+
+def test_all_varies_like_people(rig, draw):
+    measures = [measure(vertices) for vertices in rig.vertices(draw(300, vary=["all"]))]
+    for name, populations in POPULATIONS.items():
+        deviations = [sd for _, sd in populations]
+        assert 0.5 * min(deviations) < np.std([ear[name] for ear in measures]) < 1.25 * max(deviations), name

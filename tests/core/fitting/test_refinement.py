@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+import pinna
+from pinna.fitting.refinement import refine
+from pinna.rig.parameters import DEFAULT, PARAMETERS
+from pinna.views.cameras import stored_depth
+
+CAMERAS = pinna.Cameras.standard()
+LOCATIONS = np.array([parameter.group == "location" for parameter in PARAMETERS])
+
+
+def error(rig, truth, depth):
+    """The Hausdorff distance that is left after refining from the template."""
+    parameters, _ = refine(DEFAULT, depth, CAMERAS, LOCATIONS, rig)
+    return pinna.distance(*(pinna.Mesh(rig.vertices(ear), rig.faces) for ear in (parameters, truth)))["hausdorff"]
+
+
+def depth_of(rig, ear, factor=1.0):
+    positions = CAMERAS.positions.copy()
+    positions[:, 2] *= factor
+    return pinna.rasterise(rig.vertices(ear), rig.faces, pinna.Cameras(positions, 256))[1]
+
+
+@pytest.mark.parametrize("factor", [1, 1.1, np.linspace(0.9, 1.1, 25)])
+def test_exact_depth_gives_the_ear_back_wherever_the_cameras_stood(rig, draw, factor):
+    assert max(error(rig, ear, depth_of(rig, ear, factor)) for ear in draw(3)) < 0.01
+
+
+def test_noise_is_averaged_away(rig, draw):
+    (ear,) = draw(1)
+    depth = pinna.millimetres(depth_of(rig, ear))
+    assert error(rig, ear, stored_depth(depth + np.random.default_rng(0).normal(0, 0.3, depth.shape))) < 0.5
+
+
+def test_an_ear_beyond_the_networks_parameters_gets_all_of_them(rig, draw):
+    (ear,) = draw(1, vary=["all"])
+    assert error(rig, ear, depth_of(rig, ear)) < 0.05
+
+
+def test_empty_views_leave_the_answer_alone(rig):
+    parameters, residual = refine(DEFAULT, np.zeros((25, 256, 256), np.uint16), CAMERAS, LOCATIONS, rig)
+    assert np.array_equal(parameters, DEFAULT) and np.isnan(residual)

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+import pinna
+from pinna.files.meshes import each_mesh
+from pinna.fitting.scans import fit_batch
+from pinna.fitting.skin import skin_of
+from pinna.metrics.distances import nearest
+
+NO_FACES = np.empty((0, 3), int)
+TURN = Rotation.from_rotvec([1, -2, 0.5]).as_matrix()
+
+
+@pytest.fixture(scope="module")
+def ear(rig, draw):
+    return pinna.Mesh(rig.vertices(draw(1, vary=["all"], seed=3)[0]), rig.faces)
+
+
+def on_scan(fits, scan):
+    return [shape for _, shape in each_mesh(pinna.mesh([fit_batch(fits, scan, "ear")]))]
+
+
+def rms(values):
+    return np.sqrt(np.mean(values**2))
+
+
+def test_a_turned_right_ear_in_inches_comes_back_vertex_by_vertex(ear, rig):
+    right = ear.mirrored()
+    scan, notes = pinna.Mesh((right.vertices @ TURN.T + 300) / 25.4, right.faces), []
+    (fit,) = pinna.fit(scan, rotation=20, note=notes.append)
+    (shape,) = on_scan([fit], scan)
+    assert (fit.side, fit.seating, fit.uncovered) == ("right", "assumed", ()) and "in in" in notes[0]
+    assert 25.4 * rms(nearest(scan.vertices, shape, surface=True)) < 0.1
+    assert 25.4 * np.median(np.linalg.norm(shape.vertices - scan.vertices, axis=1)) < 1
+    assert np.array_equal(shape.faces, scan.faces) and not len(skin_of(rig).faults(fit.vertices()))
+    measures = pinna.measure(fit.vertices())
+    assert (measures["rotation"], measures["flare"]) == pytest.approx((20, pinna.measure(rig.rest)["flare"]), abs=0.1)
+
+
+def test_a_noisy_cloud_with_a_hole_keeps_its_frame_and_names_the_hole(ear, rig):
+    random = np.random.default_rng(0)
+    faces = ear.faces[(rig.region_names[rig.regions] != "tragus")[ear.faces].all(1)]
+    points = trimesh.sample.sample_surface(trimesh.Trimesh(ear.vertices, faces), 25_000, seed=0)[0]
+    outliers = random.uniform(points.min(0), points.max(0), (1200, 3))
+    scan = pinna.Mesh(np.vstack([points + random.normal(0, 0.3, points.shape), outliers]), NO_FACES)
+    (fit,) = pinna.fit(scan, units="mm", detail=False)
+    assert (fit.seating, fit.uncovered, fit.detail) == ("frame", ("tragus",), None)
+    assert rms(nearest(ear.vertices, on_scan([fit], scan)[0], surface=True)) < 0.4
+    assert pinna.measure(fit.vertices())["rotation"] == pytest.approx(pinna.measure(ear.vertices)["rotation"], abs=2)
+
+
+def test_a_scan_with_no_true_scale_needs_the_ears_height(ear):
+    scan = pinna.Mesh(ear.vertices / 5, ear.faces)
+    with pytest.raises(pinna.PinnaError, match="--ear-height"):
+        pinna.fit(scan)
+    (fit,) = pinna.fit(scan, ear_height=58, detail=False)
+    assert pinna.measure(fit.vertices())["d5"] == pytest.approx(58) and fit.seating == "assumed"
+    assert 5 * rms(nearest(scan.vertices, on_scan([fit], scan)[0], surface=True)) < 0.3
+
+
+def test_what_has_no_ear_is_refused():
+    torus = trimesh.creation.torus(22, 5, 60, 30)
+    flat = np.c_[np.random.default_rng(0).random((500, 2)), np.zeros(500)]
+    for scan in (pinna.Mesh(torus.vertices, torus.faces), pinna.Mesh(flat, NO_FACES), pinna.Mesh(flat[:3], NO_FACES)):
+        with pytest.raises(pinna.PinnaError, match="found no ear"):
+            pinna.fit(scan)
+
+
+def test_real_ears(data, rig, monkeypatch):
+    monkeypatch.syspath_prepend(data / "tools")
+    from score_fit import score
+
+    scores = []
+    for path in sorted(data.glob("ears/aligned/*.ply")):
+        scan = pinna.read_mesh(path)
+        (fit,) = pinna.fit(scan)
+        assert (fit.side, fit.seating) == ("left", "frame") and np.linalg.norm(fit.transform[:3, 3]) < 5.5
+        bare, detailed = (
+            v @ fit.transform[:3, :3].T + fit.transform[:3, 3] for v in (rig.vertices(fit.parameters), fit.vertices())
+        )
+        assert not len(skin_of(rig).faults(bare)) and not len(skin_of(rig).faults(detailed))
+        bare, detailed = (score(trimesh.Trimesh(v, rig.faces), trimesh.load_mesh(path)) for v in (bare, detailed))
+        scores.append((bare["rms_mm"], bare["within_1mm"], detailed["rms_mm"]))
+    bare, within, detailed = np.transpose(scores)
+    assert bare.mean() <= 0.5 and bare.max() <= 0.7 and within.min() >= 0.93 and detailed.mean() <= 0.2
+
+
+def test_a_turned_head_gives_both_ears_and_its_own_axes(data):
+    head = pinna.read_mesh(data / "ears/raw/ict_generic_neutral_mesh.obj")
+    scan = pinna.Mesh(head.vertices @ TURN.T, head.faces)
+    left, right = fits = pinna.fit(scan, detail=False)
+    assert [(fit.side, fit.seating) for fit in fits] == [("left", "head"), ("right", "head")]
+    # The file has +z front, +x left and +y up, in cm.
+    np.testing.assert_allclose(10 * TURN.T @ left.transform[:3, :3], [[0, 1, 0], [0, 0, 1], [1, 0, 0]], atol=0.06)
+    assert (TURN.T @ (left.transform - right.transform)[:3, 3])[0] == pytest.approx(13.2, abs=0.5)
+    assert len(fit_batch(fits, scan, "head").shared["head/faces"]) == len(scan.faces)
