@@ -119,3 +119,10 @@ def test_commands_import_only_what_they_need(shell, line, unwanted):
 
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text() == reference(), "run `make reference`"
+
+
+def test_the_librarys_example_runs(shell):
+    (shell.folder / "example.py").write_text(
+        (ROOT / "docs/library.md").read_text().split("```")[1].removeprefix("python")
+    )
+    assert 1 < float(shell("python example.py")) < 2.5

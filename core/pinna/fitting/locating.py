@@ -11,7 +11,7 @@ from pinna.fitting.registration import BENDING, PLACING, Matcher
 from pinna.fitting.search import MIDDLE, Candidate, candidates
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import EVERYTHING, PLACED, RIGID
-from pinna.parallel import ordered_map
+from pinna.parallel import cores, ordered_map
 from pinna.rig.bones import pose_matrices
 from pinna.rig.parameters import DEFAULT
 from pinna.rig.template import template
@@ -19,6 +19,7 @@ from pinna.rig.template import template
 SCAN_MM = 40, 800  # from a child's cropped ear to head and shoulders
 HEAD_MM = 150  # a smaller scan holds one ear at most
 MOST_NOISE_MM = 0.5  # beyond this a cloud is fog, in which any shape finds points
+_THREADS = 4  # each holds a turned copy of the scan
 CANDIDATES, TRIES = 8, 3
 # Shares of the pinna's outer side that must agree with the scan: within 2 mm when the template is only placed,
 # and within 1 mm when it has been bent.
@@ -79,7 +80,9 @@ def _fitted(scan: Scan, placed: Located) -> Located | None:
 
 def _ranked(scan: Scan, found: list[Candidate]) -> list[Located]:
     skin_of(template())
-    placed = [ear for ear in ordered_map(lambda candidate: _placed(scan, candidate), found) if ear]
+    placed = [
+        ear for ear in ordered_map(lambda candidate: _placed(scan, candidate), found, min(cores(), _THREADS)) if ear
+    ]
     return sorted((ear for ear in placed if ear.agreement >= PLACED_AGREEMENT), key=lambda ear: -ear.agreement)
 
 

@@ -12,7 +12,7 @@ from pinna.files.meshes import MILLIMETRES, Mesh
 from pinna.fitting import seating
 from pinna.fitting.cloud import Scan
 from pinna.fitting.detail import fit_detail
-from pinna.fitting.locating import SCAN_MM, Located, locate, locate_at_any_scale
+from pinna.fitting.locating import HEAD_MM, SCAN_MM, Located, locate, locate_at_any_scale
 from pinna.fitting.registration import PLACING, Matcher
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED
@@ -25,6 +25,7 @@ from pinna.rig.sampling import parameter_batch
 from pinna.rig.template import template
 
 EAR_HEIGHT_MM = 48, 82  # adults' mean ± 3 SD
+STATED_HEIGHT_MM = 30, 100  # where the user states the unit
 COVERED_SHARE = 0.5  # a region with less of its area under the scan counts as not covered
 Angles = tuple[float | None, float | None]  # rotation and flare, where given
 Note = Callable[[str], object]
@@ -56,26 +57,30 @@ def _height(ear: Located) -> float:
     return measure(template().vertices(np.r_[DEFAULT[:6], ear.parameters[6:]]))["d5"]
 
 
-def _find(scan: Scan, name: str, units: str | None, ear_height: float | None, note: Note) -> list[Located]:
-    for unit in (
-        [units] if units else [] if ear_height else sorted(MILLIMETRES, key=lambda u: scan.extent * MILLIMETRES[u])
-    ):
-        ears = locate(scan, MILLIMETRES[unit])
-        if ears and units:
-            return ears
-        if ears and all(EAR_HEIGHT_MM[0] <= _height(ear) <= EAR_HEIGHT_MM[1] for ear in ears):
-            note(f"took {name} to be in {unit}, which makes the ear {_height(ears[0]):.0f} mm high")
-            return ears
-    if (unscaled := locate_at_any_scale(scan)) is None:
+def _at_any_scale(scan: Scan, name: str) -> tuple[list[Located], float]:
+    """The ears, fitted at the template's size, and their height in the scan's own unit."""
+    if (first := locate_at_any_scale(scan)) is None:
         raise PinnaError(f"found no ear in {name}; give a scan of an ear or a head, at most {SCAN_MM[1]} mm across")
-    height = _height(unscaled) / unscaled.scale
-    if not ear_height:
-        cause = f"which is no human size in {units or 'mm, cm, m or in'}"
-        raise PinnaError(
-            f"the ear in {name} is {height:.3g} units high, {cause}; measure it and give --ear-height in mm"
-        )
-    # Ears of any size are found and fitted at the template's, and scaled at the end.
-    return locate(scan, measure(template().rest)["d5"] / height) or [unscaled]
+    height = _height(first) / first.scale
+    return locate(scan, measure(template().rest)["d5"] / height) or [first], height
+
+
+def _in_a_unit(scan: Scan, name: str, units: str | None) -> tuple[list[Located], str]:
+    """The ears, and the given unit or else the one that makes them human-sized."""
+    tried = [units] if units else sorted(MILLIMETRES, key=MILLIMETRES.__getitem__)
+    low, high = STATED_HEIGHT_MM if units else EAR_HEIGHT_MM
+    for unit in tried:
+        ears = locate(scan, MILLIMETRES[unit])
+        if ears and all(low <= _height(ear) <= high for ear in ears):
+            return ears, unit
+    ears, height = _at_any_scale(scan, name)
+    for unit in tried:
+        if low <= height * MILLIMETRES[unit] <= high:
+            return ears, unit
+    raise PinnaError(
+        f"the ear in {name} is {height:.3g} units high, which is no adult's size in {', '.join(tried)};"
+        " give the right --units, or measure the ear and give --ear-height in mm"
+    )
 
 
 def _scaled(ear: Fit, factor: float) -> Fit:
@@ -135,6 +140,8 @@ def _finish(ear: Located, head: np.ndarray | None, detail: bool, angles: Angles,
     skin, base = matcher.skin, rig.vertices(parameters)
     layer = fit_detail(matcher, base) if detail else np.zeros_like(base)
     across, covered = matcher.closeness(base + layer)
+    if not covered[skin.region != "scalp"].any():
+        raise PinnaError("the rig does not come near the scan; use one that lies in the ear frame, in mm")
     how, turn = _seat(ear, base + layer, head, angles, true_scale, rig)
 
     origin, final = parameters[:3], parameters.copy()
@@ -175,19 +182,21 @@ def fit(
 
     With neither `units` nor an `ear_height` in mm, the unit is the one that gives a human-sized ear.
     """
-    if len(scan.vertices) < 200:
-        raise PinnaError(f"found no ear in {name}, which has only {len(scan.vertices)} points; give a finer scan")
-    points = Scan(scan)
-    ears = sorted(_find(points, name, units, ear_height, note), key=lambda ear: ear.side)
+    if len(scan.vertices) < 200 or not (points := Scan(scan)).extent > 0:
+        raise PinnaError(f"found no ear in {name}, which has too few distinct points; give a finer scan")
+    ears, unit = (_at_any_scale(points, name)[0], "") if ear_height else _in_a_unit(points, name, units)
     head = _head_axes(points, ears)
-    if not (chosen := [ear for ear in ears if side in (ear.side, "both")]):
-        raise PinnaError(f"{name} holds a {ears[0].side} ear and no {side} one; leave out --side")
-    used = rig or template()
-    fits = list(ordered_map(lambda ear: _finish(ear, head, detail, (rotation, flare), not ear_height, used), chosen))
-    if not ear_height:
-        return fits
-    factor = ear_height / float(np.mean([measure(ear.vertices(used), used)["d5"] for ear in fits]))
-    note(f"took one unit of {name} for {factor * chosen[0].scale:.5g} mm, which makes the ear {ear_height:g} mm high")
+    if not (chosen := sorted((ear for ear in ears if side in (ear.side, "both")), key=lambda ear: ear.side)):
+        raise PinnaError(f"found a {ears[0].side} ear in {name}, and no {side} one; leave out --side")
+    used, scale = rig or template(), ears[0].scale
+    fits = list(ordered_map(lambda ear: _finish(ear, head, detail, (rotation, flare), bool(unit), used), chosen))
+    height = float(np.mean([measure(ear.vertices(used), used)["d5"] for ear in fits]))
+    factor = ear_height / height if ear_height else MILLIMETRES[unit] / scale
+    if not units:
+        taken = f"{name} to be in {unit}" if unit else f"one unit of {name} for {factor * scale:.5g} mm"
+        note(f"took {taken}, which makes the ear {factor * height:.0f} mm high")
+    if len(ears) == 1 and points.extent * scale > HEAD_MM:
+        note(f"found only the {ears[0].side} ear in {name}")
     return [_scaled(ear, factor) for ear in fits]
 
 

@@ -11,7 +11,7 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter, grey_closing
 
 from pinna.fitting.cloud import OUTWARD, Scan, directions, heights, thin
-from pinna.parallel import ordered_map
+from pinna.parallel import cores, ordered_map
 from pinna.rig.bones import rotation_matrix, swing
 from pinna.rig.template import template
 
@@ -90,7 +90,8 @@ def candidates(scan: Scan, scale: float, count: int) -> list[Candidate]:
 
     kept: list[Candidate] = []
     for new in sorted(
-        (c for found in ordered_map(look, directions(VIEWS)) for c in found), key=lambda c: -c.correlation
+        (c for found in ordered_map(look, directions(VIEWS), min(cores(), 8)) for c in found),
+        key=lambda c: -c.correlation,
     ):
         if not any(
             np.linalg.norm(new.place - old.place) * scale < 20

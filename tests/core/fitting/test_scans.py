@@ -60,6 +60,13 @@ def test_a_scan_with_no_true_scale_needs_the_ears_height(ear):
     assert 5 * rms(nearest(scan.vertices, on_scan([fit], scan)[0], surface=True)) < 0.3
 
 
+def test_a_childs_ear_keeps_its_size_when_the_unit_is_stated(ear):
+    small = ear.vertices * 36 / pinna.measure(ear.vertices)["d5"]
+    (fit,) = pinna.fit(pinna.Mesh(small, ear.faces), units="mm", detail=False)
+    assert pinna.measure(fit.vertices())["d5"] == pytest.approx(36, abs=0.7)
+    assert np.linalg.det(fit.transform) == pytest.approx(1)
+
+
 def test_what_has_no_ear_is_refused():
     torus = trimesh.creation.torus(22, 5, 60, 30)
     flat = np.c_[np.random.default_rng(0).random((500, 2)), np.zeros(500)]
