@@ -12,6 +12,7 @@ from pinna.rig.meshing import as_left, mesh
 from pinna.rig.parameters import DEFAULT
 from pinna.rig.template import template
 
+BACK_OF_HELIX_MM = 5.0
 FREE_WEIGHT = 0.95  # only the free rim counts, and not the fillets where the ear runs into the head
 
 
@@ -44,7 +45,7 @@ def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
     forward = np.cross(outward, up)
     # Seen along the long axis, flare is the angle of the line from the tragus that touches the back of the helix.
     reach = helix - mark["tragus_top"]
-    reach = reach[-reach @ forward > 0.8 * np.max(-reach @ forward)]
+    reach = reach[reach @ forward <= np.min(reach @ forward) + BACK_OF_HELIX_MM]
     measures = {
         "d1": (mark["crus_helicis"] - mark["notch_bottom"]) @ up,
         "d2": (mark["cymba_top"] - mark["crus_helicis"]) @ up,

@@ -73,9 +73,9 @@ def _parameters() -> tuple[Parameter, ...]:
         for end in ("start", "end"):
             rows += vector(f"{curve}.{end}.location", "location", "mm", 0, 1, -20, 20)
         for end in ("start", "end"):
-            rows += vector(f"{curve}.{end}.rotation", "rotation", "degree", 0, 5, -90, 90)
-        rows.append(Parameter(f"{curve}.scale", "scale", "1", 1, 0.1, 0.25, 4))
-    rows += [Parameter(f"shape.{key}", "shape", "1", 0, 0.5, 0 if key in ONE_SIDED_KEYS else -1, 1) for key in KEYS]
+            rows += vector(f"{curve}.{end}.rotation", "rotation", "degree", 0, 4, -90, 90)
+        rows.append(Parameter(f"{curve}.scale", "scale", "1", 1, 0.08, 0.25, 4))
+    rows += [Parameter(f"shape.{key}", "shape", "1", 0, 0.4, 0 if key in ONE_SIDED_KEYS else -1, 1) for key in KEYS]
     return tuple(rows)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
 
 import pinna
 from pinna.rig.anthropometry import measure
@@ -135,3 +136,8 @@ def test_all_varies_like_people(rig, draw):
     for name, populations in POPULATIONS.items():
         deviations = [sd for _, sd in populations]
         assert 0.5 * min(deviations) < np.std([ear[name] for ear in measures]) < 1.25 * max(deviations), name
+
+
+def test_an_ear_in_any_pose_can_be_measured(rig):
+    for turn in Rotation.random(200, 0).as_matrix():
+        assert np.isfinite(list(measure(rig.rest @ turn.T).values())).all()
