@@ -32,9 +32,12 @@ def run(
     from pinna.files import store
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import Source
+    from pinna_cli.memory import return_large_blocks
     from pinna_cli.messages import say
     from pinna_cli.outputs import Sink
 
+    if not no_refine:
+        return_large_blocks()
     sink = Sink(output, "predictions.h5", force, [source, network])
     if not network.exists():
         raise PinnaError(f"there is no network {network}; make one with `pinna train`, or name one with --network")

@@ -99,7 +99,7 @@ class Sheet:
         header = self.rows.get(top, [])
         body = {line: cells for line, cells in self.rows.items() if line > top and cells != header}
         if not body or any(map(is_number, header)):
-            raise PinnaError(f"{self.source} is not a header with rows under it; give a table that names its columns")
+            raise PinnaError(f"{self.source} is neither a pinna file nor a table with a header and rows; give one")
         names = [re.sub(r"\s+", "_", name.lower()) for name in header]
         for name, count in Counter(filter(None, names)).items():
             if count > 1:
