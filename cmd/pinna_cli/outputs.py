@@ -71,7 +71,7 @@ def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
 def claim_plot(path: Path, force: bool, inputs: Paths = None) -> None:
     from pinna.report import plots
 
-    plots.format_of(claim(path, force, inputs))
+    plots.checked_format(claim(path, force, inputs))
 
 
 def claim_folder(path: Path, force: bool) -> Path:

@@ -49,6 +49,10 @@ class Batch:
         """Those of the named rows that this batch has."""
         return {name: self.rows[name] for name in names if name in self.rows}
 
+    def without(self, *names: str) -> dict[str, Any]:
+        """All rows but those named."""
+        return {name: values for name, values in self.rows.items() if name not in names}
+
     def require(self, *kinds: str) -> "Batch":
         if self.kind not in kinds:
             raise PinnaError(

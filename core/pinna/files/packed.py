@@ -42,10 +42,6 @@ class Packed:
     def shape(self) -> tuple[int, ...]:
         return len(self), *self.item
 
-    @property
-    def nbytes(self) -> int:
-        return sum(map(len, self.chunks))
-
     def __len__(self) -> int:
         return len(self.chunks)
 

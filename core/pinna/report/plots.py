@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.files.batch import Batch
+from pinna.files.meshes import format_of
 from pinna.files.schema import units
 from pinna.metrics.statistics import Group
 
@@ -41,15 +42,15 @@ def _curves(axes: Axes, networks: Sequence[Batch]) -> None:
     axes.legend()
 
 
-def format_of(path: Path) -> str:
-    if (form := path.suffix[1:].lower()) not in FORMATS:
+def checked_format(path: Path) -> str:
+    if (form := format_of(path)) not in FORMATS:
         raise PinnaError(f"cannot plot into {path.name}; end the name in one of {', '.join(FORMATS)}")
     return form
 
 
 def save(figure: Figure, path: Path) -> None:
     with new_file(path) as part:
-        figure.savefig(part, format=format_of(path), dpi=110)
+        figure.savefig(part, format=checked_format(path), dpi=110)
 
 
 def plot(path: Path, groups: Sequence[Group], networks: Sequence[Batch] = ()) -> None:

@@ -31,7 +31,7 @@ def _shaped(batch: Batch, rig: Rig | None) -> Batch:
 
 
 def _moved(meshes: Batch, matrices: np.ndarray) -> Batch:
-    rows = {name: values for name, values in meshes.rows.items() if name != "transform"}
+    rows = meshes.without("transform")
     rows["vertices"] = rows["vertices"] @ matrices[:, :3, :3].swapaxes(1, 2) + matrices[:, None, :3, 3]
     return replace(meshes, rows=rows)
 
@@ -49,7 +49,7 @@ def _sided(left: Batch, sides: np.ndarray) -> Batch:
 
 def _all_right(left: Batch) -> Batch:
     meshes = _sided(left, np.full(len(left), "right"))
-    rows = {name: values for name, values in meshes.rows.items() if name != "inverted"}
+    rows = meshes.without("inverted")
     return replace(meshes, rows=rows, shared={**meshes.shared, "faces": meshes.shared["faces"][:, ::-1]})
 
 
@@ -70,7 +70,7 @@ def as_left(meshes: Batch) -> Batch:
     meshes = in_ear_frame(meshes)
     if "side" not in meshes.rows:
         return meshes
-    rows = {name: values for name, values in meshes.rows.items() if name not in ("side", "inverted")}
+    rows = meshes.without("side", "inverted")
     rows["vertices"] = _mirrored(rows["vertices"], meshes.rows["side"] == "right")
     faces = meshes.shared["faces"] if "inverted" in meshes.rows else meshes.shared["faces"][:, ::-1]
     return replace(meshes, rows=rows, shared={**meshes.shared, "faces": faces})
