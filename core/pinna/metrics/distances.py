@@ -1,7 +1,6 @@
 """Distances between two shapes."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from pinna.errors import PinnaError
 from pinna.files.meshes import Mesh
@@ -19,6 +18,13 @@ def nearest(points: np.ndarray, other: Mesh, surface: bool = False) -> np.ndarra
             for a, kind in ((points, float), (other.vertices, float), (other.faces, np.int64))
         )
         return np.sqrt(igl.point_mesh_squared_distance(*arrays)[0])
+    if len(points) == len(other.vertices):
+        from pinna.metrics.neighbours import between_counterparts
+
+        if (found := between_counterparts(points, other.vertices)) is not None:
+            return found
+    from scipy.spatial import cKDTree
+
     tree = cKDTree(other.vertices, balanced_tree=False, compact_nodes=False)
     return tree.query(points, workers=-1 if len(points) > 100_000 else 1)[0]
 
