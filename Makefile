@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test benchmark template reference
+.PHONY: install demo test benchmark template network reference
 
 install: .venv/.plain
 
@@ -22,6 +22,11 @@ benchmark: .venv/.benchmark
 # Rebuilds the stored rig from core/pinna/rig/build. This changes the rig's digest.
 template: .venv/.template
 	$(BIN)/python -m pinna.rig.build
+
+# Retrains the shipped network: about half an hour on one core. It must follow every change of the template.
+network: .venv/.plain
+	$(BIN)/pinna train --arch cascade --vary all --mixed --jitter 1 --distance-error 0.12 --depth-noise 0.5 --holes 0.3 \
+		--epochs 40 --learning-rate 0.007 -o core/pinna/learning/shipped.h5 --force </dev/null
 
 reference: .venv/.plain
 	$(BIN)/python -m pinna_cli.reference > docs/commands.md

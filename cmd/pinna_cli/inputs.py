@@ -1,6 +1,12 @@
 """From arguments and stdin to batches."""
 
+import fcntl
+import os
+import select
+import stat
+import struct
 import sys
+import termios
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -14,6 +20,20 @@ from pinna.rig.interface import Rig, default_rig
 from pinna_cli.messages import say
 
 TEXT = ("csv", "tsv", "txt")
+PIPE_PATIENCE_SECONDS = 3  # ssh leaves stdin open and silent for ever, so no command can wait for it
+
+
+def data_is_piped(seconds: float = 0, first: bytes = store.HDF5_MAGIC[:1]) -> bool:
+    """Whether stdin has data for us: a file with this first byte, or a pipe that fills in time.
+
+    Nothing is read, since a shell loop may own what is there.
+    """
+    mode = os.fstat(0).st_mode
+    if stat.S_ISREG(mode):
+        return os.pread(0, 1, 0) == first
+    if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) or not select.select([0], [], [], seconds)[0]:
+        return False
+    return struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] > 0
 
 
 def place(path: Path | None) -> Path | IO[bytes]:

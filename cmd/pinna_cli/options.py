@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ Unit = StrEnum("Unit", ["mm", "cm", "m", "in"])
 Group = StrEnum("Group", ["location", "rotation", "scale", "shape", "pose", "all"])
 Processor = StrEnum("Processor", ["auto", "cpu", "cuda"])
 Encoding = StrEnum("Encoding", ["mm", "m", "v1", "v3"])
+SoundMetric = StrEnum("SoundMetric", ["l2", "fad", "cpm", "gm", "gmcos", "agm"])
 ViewCount = StrEnum("ViewCount", ["1", "3", "9", "25"])
 
 Input = Annotated[
@@ -37,3 +39,44 @@ DepthEncoding = Annotated[
     Encoding | None, typer.Option(help="What the EXR files of a folder hold.  [default: by their values]")
 ]
 Device = Annotated[Processor, typer.Option(help="Where the network runs; auto takes CUDA if there is one.")]
+Jitter = Annotated[
+    float | None, typer.Option(metavar="DEGREES", help="Flaw: each camera's angles are off, with this SD.")
+]
+DistanceError = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="Flaw: each camera's distance is off by up to this share.")
+]
+LampJitter = Annotated[
+    float | None, typer.Option(metavar="DEGREES", help="Flaw: each lamp is off by up to this, and in brightness.")
+]
+DepthNoise = Annotated[float | None, typer.Option(metavar="MM", help="Flaw: noise in depth, with this SD.")]
+Holes = Annotated[float | None, typer.Option(metavar="SHARE", help="Flaw: this share of the ear has no depth.")]
+SoundMetrics = Annotated[
+    list[SoundMetric] | None, typer.Option("--metric", help="May be repeated.  [default: all but fad]")
+]
+FullBand = Annotated[bool, typer.Option("--full-band", help="Take all metrics but fad to 20 kHz, not 8 or 10.")]
+Embedder = Annotated[
+    str | None, typer.Option(metavar="NAME|DIR", help="Adds fad, with this model.  [default: openai/whisper-tiny]")
+]
+Controls = Annotated[
+    list[str] | None, typer.Option("--set", metavar="CONTROL=X", help="A texture's, from 0 to 1.  [default: 0.5]")
+]
+SoundOutput = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write a .wav or .flac file, not stdout.")
+]
+
+
+def numbers(text: str | None, option: str, count: int | None = None) -> tuple[float, ...]:
+    """An option's value of numbers between commas."""
+    try:
+        found = () if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        found = (math.nan,)
+    if not all(map(math.isfinite, found)) or (found and count not in (None, len(found))):
+        raise typer.BadParameter(f"give {f'{count} ' if count else ''}numbers between commas", param_hint=option)
+    return found
+
+
+def assignments(texts: list[str] | None) -> dict[str, float]:
+    """The values of --set."""
+    pairs = (text.partition("=") for text in texts or ())
+    return {name: numbers(value, f"--set {name}=", 1)[0] for name, _, value in pairs}

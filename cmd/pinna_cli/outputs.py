@@ -123,13 +123,17 @@ def _fill_stdout(batches: Iterable[Batch]) -> None:
         shutil.copyfileobj(spool, sys.stdout.buffer)
 
 
+def destination(path: Path | None, default: str) -> tuple[Path | None, bool]:
+    """The file to write, or None for stdout, and whether that is a default name, which must be announced."""
+    path = None if str(path) == "-" else path
+    return (Path(default), True) if path is None and watched() else (path, False)
+
+
 class Sink:
     """A stage's HDF5 output. Make it before the work starts, so that it can refuse in time."""
 
     def __init__(self, path: Path | None, default: str, force: bool, inputs: Paths = None) -> None:
-        path = None if str(path) == "-" else path
-        self.announce = path is None and watched()
-        path = Path(default) if self.announce else path
+        path, self.announce = destination(path, default)
         if path and format_of(path) in (*READABLE, "blend", "png", "exr"):
             raise PinnaError(f"this stage writes HDF5, which {path} does not name; end the name in .h5")
         self.path = path and claim(path, force, inputs)
@@ -156,6 +160,11 @@ class Sink:
 def print_text(text: str) -> None:
     with _stdout():
         sys.stdout.write(text)
+
+
+def print_bytes(data: bytes) -> None:
+    with _stdout():
+        sys.stdout.buffer.write(data)
 
 
 class TableSink:

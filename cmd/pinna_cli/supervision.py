@@ -1,13 +1,8 @@
 """Watches over a training run: its stdin, its progress, and signals to stop."""
 
-import fcntl
 import os
-import select
 import signal
-import stat
-import struct
 import sys
-import termios
 import time
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -15,24 +10,13 @@ from typing import IO, TYPE_CHECKING
 from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.learning.recipe import Recipe
-from pinna_cli.inputs import place
+from pinna_cli.inputs import PIPE_PATIENCE_SECONDS, data_is_piped, place
 from pinna_cli.messages import duration, say, status
 
 if TYPE_CHECKING:
     from pinna.learning.training import Report, Training
 
-PIPE_PATIENCE_SECONDS = 3  # ssh leaves stdin open and silent for ever, so training cannot wait for it
 LOG_SECONDS = 60
-
-
-def _waiting(seconds: float = 0) -> bool:
-    """Whether stdin has data for us. Nothing is read, since a shell loop may own what is there."""
-    mode = os.fstat(0).st_mode
-    if stat.S_ISREG(mode):
-        return os.pread(0, 1, 0) == store.HDF5_MAGIC[:1]
-    if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) or not select.select([0], [], [], seconds)[0]:
-        return False
-    return struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] > 0
 
 
 class PipedData:
@@ -40,7 +24,7 @@ class PipedData:
 
     def __init__(self, dataset: Path | None) -> None:
         self.place: Path | IO[bytes] | None = None
-        if dataset or _waiting(PIPE_PATIENCE_SECONDS):
+        if dataset or data_is_piped(PIPE_PATIENCE_SECONDS):
             self.place = place(dataset)
         self._unread = self.place is None or (
             isinstance(self.place, Path) and not os.path.samestat(self.place.stat(), os.fstat(0))
@@ -48,7 +32,7 @@ class PipedData:
         self.check()
 
     def check(self) -> None:
-        if self._unread and _waiting():
+        if self._unread and data_is_piped():
             raise PinnaError(
                 "data arrived on stdin, which this run does not use; pass - to train on it, or add </dev/null"
             )
@@ -69,7 +53,13 @@ class _Clock:
         seconds, ears = now - self.first[0], report.ears - self.first[1]
         pace = seconds / ears if ears else 0
         left = pace * (self.total - report.ears)
-        if self.cpu and ears and not self.warned and (seconds > 5 or report.validation is not None):
+        if (
+            self.cpu
+            and self.recipe.arch != "cascade"
+            and ears
+            and not self.warned
+            and (seconds > 5 or report.validation is not None)
+        ):
             self.warned = True
             say(
                 f"this CPU takes {pace * 1000:,.1f} ms an ear, so the full recipe ({Recipe.epochs} epochs of"
@@ -99,10 +89,11 @@ def supervise(training: "Training", piped: PipedData, checkpoint: Path, output: 
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
     network, counts = training.network, training.examples.counts
+    weights = sum(weight.numel() for weight in network.body.parameters())
     say(
-        f"{network.arch} with {sum(weight.numel() for weight in network.parameters()):,} weights on {training.device}:"
+        f"{network.arch} with {weights:,} weights on {training.device}:"
         f" {counts['train']:,} {'stored' if piped.place else 'newly rendered'} ears an epoch,"
-        f" {counts['validation']:,} for validation, {network.cameras}"
+        f" {counts['validation']:,} for validation, {network.task.cameras}"
     )
     clock = _Clock(training)
     for report in training.steps(checkpoint):

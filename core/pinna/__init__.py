@@ -10,8 +10,15 @@ from pinna.errors import PinnaError
 from pinna.version import __version__
 
 _HOMES = {
+    "acoustics.comparison": ("hrtf_distance",),
+    "acoustics.head": ("Head", "head"),
+    "acoustics.hrtf": ("Hrtf",),
+    "acoustics.pipeline": ("hrtf",),
+    "acoustics.solution": ("Settings",),
     "files.batch": ("Batch",),
     "files.meshes": ("Mesh", "read_mesh", "write_mesh"),
+    "files.sofa": ("read_sofa", "write_sofa"),
+    "files.sounds": ("read_sound",),
     "files.store": ("load", "read", "write"),
     "fitting.scans": ("fit",),
     "learning.dataset": ("pack",),
@@ -24,7 +31,12 @@ _HOMES = {
     "rig.parameters": ("DEFAULT", "NAMES"),
     "rig.sampling": ("parameter_batch", "sample"),
     "rig.template": ("template",),
+    "sound.binaural": ("listen",),
+    "sound.clip": ("Sound",),
+    "sound.metrics": ("Metrics", "sound_distance"),
+    "sound.textures": ("texture",),
     "views.cameras": ("Cameras", "millimetres"),
+    "views.flaws": ("Flaws",),
     "views.rasteriser": ("rasterise",),
     "views.rendering": ("render",),
 }
@@ -32,10 +44,19 @@ __all__ = ["PinnaError", "__version__"]
 __all__ += [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:
+    from pinna.acoustics.comparison import hrtf_distance as hrtf_distance
+    from pinna.acoustics.head import Head as Head
+    from pinna.acoustics.head import head as head
+    from pinna.acoustics.hrtf import Hrtf as Hrtf
+    from pinna.acoustics.pipeline import hrtf as hrtf
+    from pinna.acoustics.solution import Settings as Settings
     from pinna.files.batch import Batch as Batch
     from pinna.files.meshes import Mesh as Mesh
     from pinna.files.meshes import read_mesh as read_mesh
     from pinna.files.meshes import write_mesh as write_mesh
+    from pinna.files.sofa import read_sofa as read_sofa
+    from pinna.files.sofa import write_sofa as write_sofa
+    from pinna.files.sounds import read_sound as read_sound
     from pinna.files.store import load as load
     from pinna.files.store import read as read
     from pinna.files.store import write as write
@@ -52,8 +73,14 @@ if TYPE_CHECKING:
     from pinna.rig.sampling import parameter_batch as parameter_batch
     from pinna.rig.sampling import sample as sample
     from pinna.rig.template import template as template
+    from pinna.sound.binaural import listen as listen
+    from pinna.sound.clip import Sound as Sound
+    from pinna.sound.metrics import Metrics as Metrics
+    from pinna.sound.metrics import sound_distance as sound_distance
+    from pinna.sound.textures import texture as texture
     from pinna.views.cameras import Cameras as Cameras
     from pinna.views.cameras import millimetres as millimetres
+    from pinna.views.flaws import Flaws as Flaws
     from pinna.views.rasteriser import rasterise as rasterise
     from pinna.views.rendering import render as render
 

@@ -1,5 +1,4 @@
 from enum import StrEnum
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +7,18 @@ import typer
 from pinna_cli.options import DepthEncoding, Device, Force, Input, Output, Processor, RigFile
 
 Split = StrEnum("Split", ["train", "validation", "test", "all"])
+TRAINED = Path("network.h5")  # what `train` writes by default
 
 
 def run(
     source: Input = None,
-    network: Annotated[Path, typer.Option(metavar="FILE", help="A network from `pinna train`.")] = Path("network.h5"),
+    network: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A network from `pinna train`, or `shipped`.  [default: ./network.h5 if it exists, else shipped]",
+        ),
+    ] = None,
     split: Annotated[Split | None, typer.Option(help="Which ears of a dataset.  [default: test]")] = None,
     no_refine: Annotated[bool, typer.Option("--no-refine", help="The network's answer alone.")] = False,
     device: Device = Processor.auto,
@@ -23,36 +29,53 @@ def run(
 ) -> None:
     """Recover parameters from views, or a folder of them, with a network.
 
-    The answer is then refined against the depth views. True values are passed on as `target`, so
-    that `pinna distance` needs nothing else.
+    The answer is then refined against the depth views. Each has its residual against the views, and a poor one is
+    flagged. True values are passed on as `target`, so that `pinna distance` needs nothing else.
 
-    Example: pinna predict dataset.h5 --network network.h5 | pinna distance | pinna stats
+    Example: pinna sample | pinna render | pinna predict | pinna distance | pinna stats
     """
     from pinna.errors import PinnaError
     from pinna.files import store
+    from pinna.files.batch import Batch
+    from pinna.learning.stored import SHIPPED
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import Source
     from pinna_cli.memory import return_large_blocks
     from pinna_cli.messages import say
     from pinna_cli.outputs import Sink
 
-    if not no_refine:
-        return_large_blocks()
+    network = network or (TRAINED if TRAINED.exists() else Path("shipped"))
+    network = SHIPPED if str(network) == "shipped" else network
     sink = Sink(output, "predictions.h5", force, [source, network])
     if not network.exists():
-        raise PinnaError(f"there is no network {network}; make one with `pinna train`, or name one with --network")
+        raise PinnaError(f"there is no network {network}; make one with `pinna train`, or use --network shipped")
     inputs, stored = Source(rig, depth_encoding=depth_encoding), store.first(network).require("network")
     if inputs.rig:
-        matching_rig(stored.rig, str(network), inputs.rig)
+        matching_rig(stored.rig, "the shipped network" if network == SHIPPED else str(network), inputs.rig)
     views = inputs.read(source)
 
-    from pinna.learning.network import Network, choose_device
+    from pinna.learning.devices import choose_device
+    from pinna.learning.network import Network
     from pinna.learning.prediction import predict
 
-    model = Network.of(stored).place(choose_device(device))
+    model = Network.of(stored, inputs.rig).place(choose_device(device))
     del stored
-    answers = predict(views, model, split, not no_refine, inputs.rig)
-    first = next(answers)
-    sink.write(chain([first], answers))
-    refined = ", and refined against depth" if "unrefined" in first.rows else "; did not refine, as there is no depth"
-    say(f"ran {model.name} from {network}" + refined * (not no_refine))
+    if not no_refine and not model.body.any_cameras:
+        return_large_blocks()
+    poor: list[str] = []
+    made: set[str] = set()
+
+    def noted(batch: Batch) -> Batch:
+        made.update(batch.rows)
+        poor.extend(batch.rows["id"][batch.rows.get("poor", slice(0))])
+        return batch
+
+    sink.write(map(noted, predict(views, model, split, not no_refine, inputs.rig)))
+    refined = ", and refined against depth" if "unrefined" in made else "; did not refine, as there is no depth"
+    say(
+        f"ran {model.name}{', which ships with pinna' if network == SHIPPED else f' from {network}'}"
+        + refined * (not no_refine)
+    )
+    if poor:
+        some = ", ".join(poor[:3]) + ", ..." * (len(poor) > 3)
+        say(f"flagged {len(poor):,} as POOR, far from the views ({some}); check frame and unit, or use `pinna fit`")

@@ -4,7 +4,21 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Input, Output, Processor, RigFile, Units, ViewCount
+from pinna_cli.options import (
+    DepthNoise,
+    DistanceError,
+    Force,
+    Holes,
+    Input,
+    Jitter,
+    LampJitter,
+    Output,
+    Processor,
+    RigFile,
+    Seed,
+    Units,
+    ViewCount,
+)
 
 Engine = StrEnum("Engine", ["fast", "cycles"])
 Lighting = StrEnum("Lighting", ["camera", "area"])
@@ -23,6 +37,12 @@ def run(
     ] = None,
     denoise: Annotated[bool | None, typer.Option(help="Cycles: the denoiser.  [default: only for area]")] = None,
     device: Annotated[Processor, typer.Option(help="Cycles: auto takes a GPU if there is one.")] = Processor.auto,
+    jitter: Jitter = None,
+    distance_error: DistanceError = None,
+    lamp_jitter: LampJitter = None,
+    depth_noise: DepthNoise = None,
+    holes: Holes = None,
+    seed: Seed = 0,
     images: Annotated[Path | None, typer.Option(metavar="DIR", help="Write PNG and OpenEXR files here too.")] = None,
     rig: RigFile = None,
     units: Units = None,
@@ -32,10 +52,12 @@ def run(
     """Render grey images and depth of parameters or meshes.
 
     The cameras stand 200 mm from the origin and aim at it, so a mesh must be a left ear with its canal there.
+    Flaws are drawn for each view, and the file keeps the nominal cameras.
 
     Example: pinna sample | pinna render --views 9 --size 128 -o views.h5
     """
     from pinna.views.cameras import Cameras
+    from pinna.views.flaws import Flaws
     from pinna.views.rendering import render
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
@@ -43,6 +65,7 @@ def run(
 
     if engine == "fast" and (lighting != "camera" or samples or denoise or device == "cuda"):
         raise typer.BadParameter("--lighting, --samples, --denoise and --device cuda need --engine cycles")
+    flaws = Flaws(*(amount or 0 for amount in (jitter, distance_error, lamp_jitter, depth_noise, holes)))
     sink = None if images and not output and watched() else Sink(output, "views.h5", force, [source, rig])
     if images:
         claim_folder(images, force)
@@ -50,14 +73,17 @@ def run(
     if engine == "cycles":
         from pinna.views.cycles import Cycles
 
-        batches = Cycles(lighting, samples, denoise, device).render(inputs.read(source), cameras, inputs.rig)
+        batches = Cycles(lighting, samples, denoise, device).render(
+            inputs.read(source), cameras, inputs.rig, flaws, seed
+        )
     else:
-        batches = render(inputs.read(source), cameras, inputs.rig)
+        batches = render(inputs.read(source), cameras, inputs.rig, flaws, seed)
+    batches = stamped(batches, seed if flaws else None)
     if images:
         from pinna.files.folders import write_folder
 
-        batches = write_folder(images, stamped(batches))
+        batches = write_folder(images, batches)
     if sink:
-        sink.write(batches)
+        sink.write(batches, seed if flaws else None)
     else:
         sum(map(len, counted(batches)))

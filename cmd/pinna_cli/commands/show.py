@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +11,18 @@ def run(
     source: Input = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE.png", help="Draw it too.")] = None,
     ears: Annotated[int, typer.Option("-n", min=1, max=32, metavar="N", help="Draw this many ears at most.")] = 4,
+    versus: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Other predictions: draw each one's worst ear beside the other's."),
+    ] = None,
     rig: RigFile = None,
     units: Units = None,
     force: Force = False,
 ) -> None:
     """Describe a file with its history, and draw it.
 
-    Views become a contact sheet, parameters and meshes shaded ears, tables box plots, and networks loss curves.
+    Views become a contact sheet, parameters and meshes shaded ears, tables box plots, networks loss curves,
+    and SOFA files maps of the median and the horizontal plane.
 
     Example: pinna sample -n 1 | pinna show -o ear.png
     """
@@ -24,18 +30,36 @@ def run(
     from pinna.files.meshes import format_of
     from pinna.files.parameter_tables import holds_parameters
     from pinna.files.tables import read_any
-    from pinna.report.description import describe
+    from pinna.report.description import describe, hrtf_facts
     from pinna_cli.inputs import TEXT, Source, is_foreign, place
     from pinna_cli.outputs import claim, print_text
 
+    if versus and not output:
+        raise typer.BadParameter("this draws a picture; name it with -o", param_hint="--versus")
     if output:
-        claim(output, force, [source])
-    inputs = Source(rig, units)
-    scores = source is not None and format_of(source) in TEXT and source.is_file() and not holds_parameters(source)
-    description = describe(inputs.read(source) if is_foreign(source) and not scores else read_any(place(source)), ears)
-    if output:
-        from pinna.report.drawing import draw
+        claim(output, force, [source, versus])
+    if source and format_of(source) == "sofa":
+        from pinna.files.sofa import read_sofa
 
-        draw(description.head, output, inputs.rig)
-    width = max(len(label) for label, _ in description.facts)
-    print_text("".join(printable(f"{label:{width}}  {text}") + "\n" for label, text in description.facts))
+        facts = hrtf_facts(hrtf := read_sofa(source))
+        if output:
+            from pinna.report.hrtfs import draw_hrtf
+
+            draw_hrtf(hrtf, output)
+    else:
+        inputs = Source(rig, units)
+        scores = source and format_of(source) in TEXT and source.is_file() and not holds_parameters(source)
+        batches = inputs.read(source) if is_foreign(source) and not scores else read_any(place(source))
+        description = describe(batches, sys.maxsize if versus else ears)
+        facts = description.facts
+        if output and versus:
+            from pinna.files import store
+            from pinna.report.worst import draw_worst
+
+            draw_worst([description.head, store.load(versus)], output, inputs.rig)
+        elif output:
+            from pinna.report.drawing import draw
+
+            draw(description.head, output, inputs.rig)
+    width = max(len(label) for label, _ in facts)
+    print_text("".join(printable(f"{label:{width}}  {text}") + "\n" for label, text in facts))

@@ -20,6 +20,7 @@ MAKERS = {
     "meshes": "mesh",
     "table": "distance",
     "network": "train",
+    "surface": "hrtf",
 }
 
 
@@ -77,7 +78,8 @@ def check_alike(first: Batch, other: Batch) -> None:
         raise PinnaError(f"{both} come from different rigs ({rigs}); keep them apart, or make both with one rig")
     for name in sorted({*first.rows, *first.shared} ^ {*other.rows, *other.shared}):
         raise PinnaError(f"only one of {both} holds '{name}'; join files that were made the same way")
-    unlike = [name for name, value in first.shared.items() if not np.array_equal(value, other.shared[name])]
+    apart = {name: value for name, value in first.shared.items() if value is not other.shared[name]}
+    unlike = [name for name, value in apart.items() if not np.array_equal(value, other.shared[name])]
     unlike += [name for name, value in first.rows.items() if value.shape[1:] != other.rows[name].shape[1:]]
     if {"cameras", "image"} & set(unlike):
         raise PinnaError(f"{both} have different cameras; render both with the same --views and --size")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from pinna.errors import PinnaError
 
@@ -75,6 +76,11 @@ class Sheet:
             raise PinnaError(f"{source} is not CSV ({error}); save it again") from None
         margin = min((next(i for i, cell in enumerate(cells) if cell) for cells in rows.values()), default=0)
         return cls({line: cells[margin:] for line, cells in rows.items()}, delimiter, source)
+
+    @classmethod
+    def read(cls, path: Path) -> "Sheet":
+        with path.open("rb") as file:
+            return cls.parse(decode(file.read(MAX_BYTES + 1), str(path)), str(path))
 
     @cached_property
     def _decimal_comma(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pinna.aliases import Note
 from pinna.errors import PinnaError
 from pinna.files import pictures
 from pinna.files.atomic import new_folder
@@ -191,9 +192,7 @@ def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Batch:
     return Batch("views", rows, {"cameras": layout.cameras.positions}, "", layout.history, str(folder))
 
 
-def read_folder(
-    folder: Path, encoding: str | None = None, note: Callable[[str], object] = str, rig: Rig | None = None
-) -> Iterator[Batch]:
+def read_folder(folder: Path, encoding: str | None = None, note: Note = str, rig: Rig | None = None) -> Iterator[Batch]:
     """The views in a folder, with true parameters if it has a table of them. `note` hears what had to be assumed."""
     described = _described(folder / CAMERA_FILE) if (folder / CAMERA_FILE).exists() else None
     ears = _ears(folder, listed=bool(described and described.ids))

@@ -30,6 +30,16 @@ def _storable(values: np.ndarray) -> np.ndarray:
     return values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
 
 
+def _linked(group: h5py.Group, name: str) -> h5py.HLObject | None:
+    return group[name] if isinstance(group.get(name, getlink=True), h5py.HardLink) else None
+
+
+def own_dataset(group: h5py.Group, name: str) -> h5py.Dataset | None:
+    """The dataset of this name, unless it is a link or keeps its data in another file."""
+    item = _linked(group, name)
+    return item if isinstance(item, h5py.Dataset) and not item.is_virtual and not item.external else None
+
+
 class Reader:
     """Any rows of an open file."""
 
@@ -49,11 +59,10 @@ class Reader:
 
     def _walk(self, group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset]]:
         for name in group:
-            item = group[name] if isinstance(group.get(name, getlink=True), h5py.HardLink) else None
-            if isinstance(item, h5py.Group) and group.name == "/":
+            if isinstance(item := _linked(group, name), h5py.Group) and group.name == "/":
                 yield from self._walk(item)
-            elif isinstance(item, h5py.Dataset) and not item.is_virtual and not item.external:
-                yield item.name[1:], item
+            elif (dataset := own_dataset(group, name)) is not None:
+                yield dataset.name[1:], dataset
             else:
                 raise PinnaError(f"'{name}' in {self.source} is a link or nested group; store the data itself")
 

@@ -57,7 +57,11 @@ class Packed:
                 planes = np.frombuffer(data, np.uint8).reshape(self.dtype.itemsize, *self.item)
             except (isal_zlib.error, ValueError):  # type: ignore[misc]
                 raise PinnaError("a stored picture is damaged; copy or render the views again") from None
-            yield planes[0] if len(planes) == 1 else planes[1].astype(np.uint16) << 8 | planes[0]
+            if len(planes) == 1:
+                yield planes[0]
+            else:
+                values = np.left_shift(planes[1], 8, dtype=np.uint16)
+                yield np.bitwise_or(values, planes[0], out=values)
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(list(self), dtype or self.dtype).reshape(self.shape)

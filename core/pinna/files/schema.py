@@ -18,7 +18,7 @@ SHARED = (
     "cameras",
     "head/vertices",
     "head/faces",
-)  # every other dataset has a row for each ear, except in a network
+)  # every other dataset has a row for each ear, except in a network or a surface solution
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
 SCAN_UNIT = "the scan's unit"
 
@@ -29,14 +29,28 @@ _REQUIRED = {
     "meshes": ("id", "vertices", "faces"),
     "table": ("id",),
     "network": ("id", "names", "cameras"),
+    "surface": ("id",),
 }
 _UNITS = {
     **dict.fromkeys(PARAMETER_ROWS, "mm for locations, degree for rotations, else 1"),
-    **dict.fromkeys(("vertices", "depth", "detail", "residual", *(f"d{n}" for n in range(1, 9))), "mm"),
+    **dict.fromkeys(("vertices", "depth", "detail", "residual", "microphones", *(f"d{n}" for n in range(1, 9))), "mm"),
     **dict.fromkeys(("rotation", "flare"), "degree"),
+    "itd": "µs",
+    **dict.fromkeys(("ild", "lsd", "lsd_own_side", "level"), "dB"),
+    **dict.fromkeys(("polar_error", "own_polar_error"), "degree"),
+    **dict.fromkeys(("quadrant_errors", "own_quadrant_errors", "consistency"), "%"),
+    "grey_residual": "grey levels of 255",
     "transform": "from mm to the scan's unit",
     "head/vertices": SCAN_UNIT,
     "cameras": "azimuth degree, elevation degree, distance mm, field of view degree",
+}
+_SURFACE_UNITS = {
+    "frequencies": "Hz",
+    "flux": "1/mm²",
+    "pressure": "1/mm",
+    "vertices": "mm",
+    "left": "mm",
+    "right": "mm",
 }
 _LENGTHS = ("hausdorff", "mean", "median", "rms", "chamfer", "a_to_b", "b_to_a")
 
@@ -44,6 +58,8 @@ _LENGTHS = ("hausdorff", "mean", "median", "rms", "chamfer", "a_to_b", "b_to_a")
 def units(kind: str, name: str, values: np.ndarray) -> str:
     if values.dtype.kind in "USO":
         return "text"
+    if kind == "surface":
+        return _SURFACE_UNITS.get(name.rpartition("/")[2], "1")
     return "mm" if kind == "table" and name.endswith(_LENGTHS) else _UNITS.get(name, "1")
 
 
@@ -72,7 +88,7 @@ def check_layout(source: str, kind: str, shapes: dict[str, tuple[int, ...]]) -> 
 
 
 def is_shared(kind: str, name: str) -> bool:
-    return name != "id" if kind == "network" else name in SHARED
+    return name != "id" if kind in ("network", "surface") else name in SHARED
 
 
 def checked(batch: Batch) -> Batch:
@@ -90,6 +106,10 @@ def checked(batch: Batch) -> Batch:
             rows["transform"].shape[1:] != (4, 4) or not (np.linalg.det(rows["transform"]) > 0).all()
         ):
             raise PinnaError("a transform is no 4 × 4 rotation with a scale; run `pinna fit` again")
+        if "microphones" in rows and not (
+            rows["microphones"].shape[1:] == (2, 3) and np.isfinite(rows["microphones"]).all()
+        ):
+            raise PinnaError("the microphones are not two points; run `pinna head` again")
         if "detail" in rows and not np.isfinite(rows["detail"]).all():
             raise PinnaError("the detail holds NaN; run `pinna fit` again")
         if "split" in rows and not np.isin(rows["split"], SPLITS).all():

@@ -14,7 +14,7 @@ from pinna.files import delimited, store
 from pinna.files.batch import Batch, join
 from pinna.files.schema import units
 
-TEXT_COLUMNS = ("id", "versus", "network", "region", "group")
+TEXT_COLUMNS = ("id", "versus", "network", "region", "group", "band", "answer")
 
 
 def table(rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Batch:
@@ -111,6 +111,9 @@ def write_aligned(file: IO[str], rows: Iterable[Mapping[str, Any]]) -> None:
         return text
 
     lines = [cells(row) for row in rows]
-    widths = {name: max(len(name), *(len(line.get(name, "")) for line in lines)) for name in lines[0]}
+    widths = {
+        name: max(len(name), *(len(line.get(name, "")) for line in lines))
+        for name in dict.fromkeys(name for line in lines for name in line)
+    }
     for line in ({name: printable(name) for name in widths}, *lines):
         file.write("  ".join(line.get(name, "").ljust(width) for name, width in widths.items()).rstrip() + "\n")

@@ -7,19 +7,23 @@ import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
-from pinna.fitting.solver import EVERYTHING, PLACED, Matches, Prior, step
+from pinna.fitting.skin import skin_of
+from pinna.fitting.solver import PLACED, Matches, Prior, step
 from pinna.rig.interface import Rig
-from pinna.rig.parameters import DEFAULT, REACH
+from pinna.rig.parameters import DEFAULT, LOCATIONS, REACH
 from pinna.views.cameras import DEPTH_STEP, Cameras, millimetres
-from pinna.views.rasteriser import rasterise
+from pinna.views.probes import probes_of
 
 POINTS, NOISY_POINTS = 5000, 30_000
 STEPS = 12
 SETTLED_MM = 0.002  # or a tenth of the noise: no vertex moved further in the last step
-# Median depths differ from the template's by less than this, for ears of the study and for real ones.
-STUDY_SHIFT_MM, REAL_SHIFT_MM = 3.0, 12.0
+STRAY, STRAY_MM = (
+    np.array([0.5, 0.5, 0.5]),
+    3.0,
+)  # camera errors that a real ear cannot feign: their SD, and mean distance
 FOREIGN_MM = 0.06  # an ear that misses by this much beyond the noise needs more than the network's parameters
 _PRECISION = np.diag(3 / REACH**2)  # that of the default ranges
+_CAMERA_PRECISION = np.array([1.0, 1.0, 1e-4])  # per degree² and mm²
 
 
 @njit(inline="always", fastmath=True)
@@ -73,26 +77,44 @@ def _fans(rig: Rig) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Seen:
-    """Depth pixels as points (n, 3) in the ear frame, with the number of each one's view and its camera's axis."""
+    """Depth pixels as points (n, 3) in their cameras' frames, with the number of each one's view."""
 
     points: np.ndarray
     views: np.ndarray
-    axes: np.ndarray
+    cameras: Cameras
 
     @classmethod
     def of(cls, depth: np.ndarray, cameras: Cameras, most: int) -> "Seen":
         pixels = np.flatnonzero(depth)
         pixels = np.sort(np.random.default_rng(0).choice(pixels, min(most, len(pixels)), replace=False))
         views, row, column = np.unravel_index(pixels, depth.shape)
-        z, matrices, centre = millimetres(depth.ravel()[pixels]), cameras.matrices[views], (cameras.size - 1) / 2
-        local = np.column_stack(
-            [(column - centre) * z / cameras.focal[views], (row - centre) * z / cameras.focal[views], z]
-        )
-        return cls(np.einsum("nji,nj->ni", matrices[..., :3], local - matrices[..., 3]), views, matrices[:, 2, :3])
+        z, centre, focal = millimetres(depth.ravel()[pixels]), (cameras.size - 1) / 2, cameras.focal[views]
+        return cls(np.column_stack([(column - centre) * z / focal, (row - centre) * z / focal, z]), views, cameras)
 
-    def moved(self, setbacks: np.ndarray) -> np.ndarray:
-        """The points, if each camera really stood so many mm further back."""
-        return self.points - setbacks[self.views, None] * self.axes
+    def placed(self, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The points and their cameras' axes in the ear frame, and (3, n, 3) how the points move with each error.
+
+        `errors` (views, 3) is what must be added to each camera's azimuth, elevation and distance.
+        """
+        positions = self.cameras.positions + np.pad(errors, ((0, 0), (0, 1)))
+        matrices = Cameras(positions, self.cameras.size).matrices[self.views]
+        points, axes = np.einsum("nji,nj->ni", matrices[..., :3], self.points - matrices[..., 3]), matrices[:, 2, :3]
+        turns = np.radians([np.cross([0, 0, 1], points), np.cross(points, matrices[:, 0, :3])])
+        return points, axes, np.array([*turns, -axes])
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Parameters, the cameras' errors (views, 3), and each seen point's distance from the ear."""
+
+    parameters: np.ndarray
+    errors: np.ndarray
+    lengths: np.ndarray
+
+    def fits(self, noise: float) -> bool:
+        """Whether the points lie as near to the ear as their noise allows."""
+        middle, far = np.percentile(self.lengths, [50, 90])
+        return bool(far < 1.65 * min(noise, 1.48 * middle) + FOREIGN_MM)
 
 
 def _noise(depth: np.ndarray) -> float:
@@ -103,22 +125,14 @@ def _noise(depth: np.ndarray) -> float:
     return float(np.percentile(ripples, 25)) / 0.3186 / 70**0.5 if len(ripples) else 0.0
 
 
-def _setbacks(depth: np.ndarray, cameras: Cameras, rig: Rig) -> np.ndarray:
-    """A first guess at how much further back each camera stood than its file says: from median depths."""
-    expected = rasterise(rig.vertices(DEFAULT), rig.faces, Cameras(cameras.positions, 64))[1]
-    shifts = np.array(
-        [np.median(a[a > 0]) - np.median(b[b > 0]) if a.any() and b.any() else 0 for a, b in zip(depth, expected)]
-    )
-    return shifts * DEPTH_STEP
-
-
 def _solve(
-    parameters: np.ndarray, setbacks: np.ndarray, seen: Seen, prior: Prior, free: np.ndarray, rig: Rig
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The parameters, the cameras' setbacks, and each point's last distance from the ear."""
+    parameters: np.ndarray, errors: np.ndarray, seen: Seen, free: np.ndarray, rig: Rig, turning: bool = False
+) -> Solution:
+    """Steps from these parameters and camera errors. The cameras' angles are solved for only if `turning`."""
     fans, vertices, moved = _fans(rig), rig.vertices(parameters), np.inf
+    prior, errors, rows = Prior(parameters, _PRECISION), errors.copy(), np.arange(len(seen.views))
     for _ in range(STEPS):
-        points = seen.moved(setbacks)
+        points, axes, ways = seen.placed(errors)
         if moved > 0.3:
             nearest = cKDTree(vertices, balanced_tree=False, compact_nodes=False).query(points, eps=0.5)[1]
             at = fans[1][fans[0][nearest].clip(max=len(fans[1]) - 1)]
@@ -126,62 +140,68 @@ def _solve(
         corners = vertices[rig.faces[at]]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-        offsets, facing = points - np.einsum("nk,nkj->nj", shares, corners), np.sum(normals * seen.axes, 1)
+        offsets = points - np.einsum("nk,nkj->nj", shares, corners)
         gaps, lengths = np.sum(offsets * normals, 1), np.linalg.norm(offsets, axis=1)
         scatter = max(1.48 * float(np.median(lengths)), DEPTH_STEP / 2)
         # Skin that faces away from a camera was not what it saw.
-        weights = (facing < 0.2) / (scatter**2 + lengths**2 / 9)
-        by_setback = np.eye(len(setbacks), dtype=np.float32)[seen.views] * facing[:, None]
+        weights = (np.sum(normals * axes, 1) < 0.2) / (scatter**2 + lengths**2 / 9)
+        unknown = errors[:, 0 if turning else 2 :]
+        by_camera = np.zeros((len(rows), *unknown.shape), np.float32)
+        by_camera[rows, seen.views] = -np.einsum("enk,nk->ne", ways[-unknown.shape[1] :], normals)
         matches = Matches(rig.faces[at], shares, normals, gaps, weights)
-        parameters, further = step(parameters, rig.jacobian(parameters), matches, prior, free, extra=by_setback)
-        before, vertices, setbacks = vertices, rig.vertices(parameters), setbacks + further
+        held = Prior(-unknown.ravel(), np.diag(np.tile(_CAMERA_PRECISION[-unknown.shape[1] :], len(errors))))
+        parameters, further = step(
+            parameters, rig.jacobian(parameters), matches, prior, free, extra=(by_camera.reshape(len(rows), -1), held)
+        )
+        unknown += further.reshape(unknown.shape)
+        before, vertices = vertices, rig.vertices(parameters)
         if (moved := max(np.abs(vertices - before).max(), np.abs(further).max())) < max(SETTLED_MM, scatter / 10):
             break
-    return parameters, setbacks, lengths
+    return Solution(parameters, errors, lengths)
 
 
-def _fits(lengths: np.ndarray, noise: float) -> bool:
-    """Whether points lie as near to an ear as their noise allows."""
-    return bool(np.percentile(lengths, 90) < 1.65 * min(noise, 1.48 * float(np.median(lengths))) + FOREIGN_MM)
-
-
-def _foreign(
-    depth: np.ndarray, cameras: Cameras, setbacks: np.ndarray, seen: Seen, noise: float, rig: Rig
-) -> tuple[np.ndarray, np.ndarray]:
-    """All parameters, fitted to the views as to a scan, and the distances of the `seen` points from that ear."""
+def _foreign(depth: np.ndarray, cameras: Cameras, start: np.ndarray, errors: np.ndarray, rig: Rig) -> np.ndarray:
+    """All parameters, fitted to the views as to a scan."""
     from pinna.fitting.cloud import cloud_of
     from pinna.fitting.registration import PLACING, Matcher
-    from pinna.fitting.skin import skin_of
 
-    dense, skin = Seen.of(depth, cameras, 2 * NOISY_POINTS), skin_of(rig)
-    matcher = Matcher(skin, cloud_of(dense.moved(setbacks), eyes=-dense.axes).without_canal(np.zeros(3), 4))
-    fitted = matcher.bend(matcher.run(DEFAULT, PLACING, PLACED))
-    prior = Prior(fitted, _PRECISION)
-    exact, _, lengths = _solve(fitted, setbacks, seen, prior, ~rig.lacks, rig)
-    if _fits(lengths, noise) and not len(skin.faults(rig.vertices(exact))):  # the rig can make this very ear
-        return exact, lengths
-    return fitted, _solve(fitted, setbacks, seen, prior, ~EVERYTHING, rig)[2]
+    points, axes, _ = Seen.of(depth, cameras, 2 * NOISY_POINTS).placed(errors)
+    matcher = Matcher(skin_of(rig), cloud_of(points, eyes=-axes).without_canal(np.zeros(3), 4))
+    return matcher.bend(matcher.run(np.where(PLACED, start, DEFAULT), PLACING, PLACED))
 
 
-def refine(
-    answer: np.ndarray, depth: np.ndarray, cameras: Cameras, free: np.ndarray, rig: Rig
-) -> tuple[np.ndarray, float]:
-    """Parameters (144,) that explain one ear's stored depth (views, size, size), and the RMS in mm that is left.
+def refine(answer: np.ndarray, depth: np.ndarray, cameras: Cameras, rig: Rig) -> np.ndarray:
+    """Parameters (144,) that explain one ear's stored depth (views, size, size) better than a network's answer.
 
-    `free` marks the parameters that the network learnt. The others change only if the ear cannot do without them.
-    The cameras' distances are solved for too.
+    Those that the answer leaves at their defaults change only if the ear cannot do without them. The cameras'
+    distances are solved for too, and their angles if need be.
     """
     if np.count_nonzero(depth) < 50:
-        return answer, np.nan
-    noise, shifts = _noise(depth), _setbacks(depth, cameras, rig)
-    seen, shift = Seen.of(depth, cameras, NOISY_POINTS if noise > 0.1 else POINTS), np.abs(shifts).max()
-    # Cameras that stood elsewhere have misled the network, and the template is then the better start.
-    start = np.where(free, DEFAULT, answer) if shift > STUDY_SHIFT_MM else answer
-    parameters, setbacks, lengths = _solve(
-        start, shifts * (shift > STUDY_SHIFT_MM), seen, Prior(start, _PRECISION), free, rig
+        return answer
+    # A network that was misled, as by cameras that stood elsewhere, leaves the template as the better start.
+    starts = np.array([answer, DEFAULT])
+    residuals, setbacks = probes_of(rig).residuals(starts, [depth] * 2, cameras)
+    better = int(not residuals[0] < 1.5 * residuals[1])
+    start, errors = starts[better], np.c_[np.zeros((len(cameras), 2)), setbacks[better]]
+    noise, free, everything = _noise(depth), (answer != DEFAULT) | LOCATIONS, ~rig.lacks
+    free = LOCATIONS if (free == LOCATIONS).all() else everything if free[PLACED].any() else free
+    seen = Seen.of(depth, cameras, NOISY_POINTS if noise > 0.1 else POINTS)
+
+    def sound(found: Solution) -> bool:
+        """Whether the rig can make this very ear."""
+        plain = ((found.parameters == DEFAULT) | LOCATIONS).all()
+        return found.fits(noise) and (plain or not len(skin_of(rig).faults(rig.vertices(found.parameters))))
+
+    if sound(first := _solve(start, errors, seen, free, rig)):
+        return first.parameters
+    if sound(turned := _solve(start, first.errors, seen, free, rig, turning=True)):
+        return turned.parameters
+    # An ear that the rig cannot make exactly shifts all estimates of the cameras a little. Only larger errors count.
+    spread = np.std(turned.errors, 0) > STRAY
+    errors = (turned if spread[:2].any() else first).errors * (
+        spread | [0, 0, abs(first.errors[:, 2].mean()) > STRAY_MM]
     )
-    if not _fits(lengths, noise):
-        wide, left = _foreign(depth, cameras, setbacks * (shift > REAL_SHIFT_MM), seen, noise, rig)
-        if np.percentile(left, 90) < np.percentile(lengths, 90):
-            parameters, lengths = wide, left
-    return parameters, float(np.sqrt(np.mean(lengths[lengths <= np.percentile(lengths, 99)] ** 2)))
+    fitted = _foreign(depth, cameras, start, errors, rig)
+    if sound(exact := _solve(fitted, errors, seen, everything, rig, bool(spread[:2].any()))):
+        return exact.parameters
+    return fitted

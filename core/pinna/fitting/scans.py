@@ -1,11 +1,11 @@
 """From a scan to parameters: the unit, the ears, their detail and their frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pinna.aliases import Note
 from pinna.errors import PinnaError
 from pinna.files.batch import Batch
 from pinna.files.meshes import MILLIMETRES, Mesh
@@ -28,7 +28,6 @@ EAR_HEIGHT_MM = 48, 82  # adults' mean ± 3 SD
 STATED_HEIGHT_MM = 30, 100  # where the user states the unit
 COVERED_SHARE = 0.5  # a region with less of its area under the scan counts as not covered
 Angles = tuple[float | None, float | None]  # rotation and flare, where given
-Note = Callable[[str], object]
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def _rows(jacobian: np.ndarray, corners: np.ndarray, shares: np.ndarray, directi
 
 @dataclass(frozen=True)
 class Prior:
-    """A Gaussian on the parameters (144,)."""
+    """A Gaussian on the parameters (144,), or on other unknowns."""
 
     mean: np.ndarray
     precision: np.ndarray
@@ -96,17 +96,20 @@ def step(
     prior: Prior,
     free: np.ndarray,
     clearances: Matches | None = None,
-    extra: np.ndarray | None = None,
+    extra: tuple[np.ndarray, Prior] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Minimise Σ weight (gap − change)² + (θ − mean)ᵀ precision (θ − mean) over the free parameters, within limits.
 
-    `clearances` count only where the step would fall short of them. `extra` (m, e) holds the matches' derivatives by
-    further unknowns, which have no prior. Returns the parameters and those unknowns.
+    `clearances` count only where the step would fall short of them. `extra` holds the matches' derivatives (m, e) by
+    further unknowns, and their prior. Returns the parameters and those unknowns.
     """
     rows, count = derivatives(jacobian, matches), len(parameters)
-    normal, slope = _equations(rows if extra is None else np.hstack([rows, extra], dtype=np.float32), matches)
+    normal, slope = _equations(rows if extra is None else np.hstack([rows, extra[0]], dtype=np.float32), matches)
     normal[:count, :count] += prior.precision
     slope[:count] += prior.precision @ (prior.mean - parameters)
+    if extra is not None:
+        normal[count:, count:] += extra[1].precision
+        slope[count:] += extra[1].precision @ extra[1].mean
     low, high = np.full(len(slope), -np.inf), np.full(len(slope), np.inf)
     low[:count], high[:count] = free * (LOW - parameters), free * (HIGH - parameters)
 

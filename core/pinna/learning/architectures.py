@@ -1,25 +1,31 @@
-"""Networks from stacked views (n, channels, size, size) to parameters (n, outputs), registered by name."""
+"""The networks that `train` offers, registered by name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import nn
 
 from pinna.errors import PinnaError
+from pinna.learning.body import Body, Task
+from pinna.learning.cascade import Cascade
+from pinna.learning.stacked import Stacked
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """`build` takes channels, size and outputs.
+    """`recipe` holds its defaults where they are not the study's.
 
     `bytes_per_pixel` is what training holds for each pixel of a view. Where it is given, ears do not affect each
     other within a batch, and a batch that would not fit is worked through in parts.
     """
 
-    build: Callable[[int, int, int], nn.Module]
+    build: Callable[[Task], Body]
     bytes_per_pixel: int = 0
+    recipe: dict[str, Any] = field(default_factory=dict)
 
 
 class Residual(nn.Module):
@@ -51,7 +57,11 @@ def swin_xt(channels: int, size: int, outputs: int) -> nn.Module:
     return swin.build(channels, size, outputs)
 
 
-ARCHITECTURES = {"cnn-reg": Architecture(cnn_reg), "swin-xt": Architecture(swin_xt, bytes_per_pixel=10_000)}
+ARCHITECTURES = {
+    "cnn-reg": Architecture(partial(Stacked, cnn_reg)),
+    "swin-xt": Architecture(partial(Stacked, swin_xt), bytes_per_pixel=10_000),
+    "cascade": Architecture(Cascade, recipe={"epochs": 12, "ears": 3600, "learning_rate": 0.01}),
+}
 
 
 def architecture(name: str) -> Architecture:

@@ -1,23 +1,22 @@
 """Where training gets its ears: from a dataset on disk, or rendered as it goes."""
 
 import hashlib
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.files.hdf5 import Reader
-from pinna.learning.recipe import Recipe
+from pinna.learning.body import Ears
+from pinna.learning.recipe import FLAW_FIELDS, Recipe
 from pinna.rig import sampling
 from pinna.rig.interface import Rig, default_rig
-from pinna.views.cameras import Cameras
-from pinna.views.rasteriser import rasterise
+from pinna.rig.parameters import DEFAULT, HIGH, LOCATIONS, LOW
+from pinna.views.cameras import MIN_SIZE, Cameras
+from pinna.views.flaws import Flaws
 
-
-class Ears(NamedTuple):
-    image: np.ndarray
-    depth: np.ndarray | None
-    parameters: np.ndarray
+STUDY_SHARE = 0.4  # of a mixed recipe's ears
 
 
 class Examples(Protocol):
@@ -63,28 +62,63 @@ class Stored:
 
     def fetch(self, split: str, epoch: int, indices: np.ndarray) -> Ears:
         rows = self._reader.pick(self._rows[split][indices], self._names).rows
-        return Ears(
-            np.asarray(rows["image"]), np.asarray(rows["depth"]) if "depth" in rows else None, rows["parameters"]
-        )
+        depth = np.asarray(rows["depth"]) if "depth" in rows else None
+        return Ears(self.cameras, np.asarray(rows["image"]), depth, rows["parameters"])
 
 
 class Rendered:
-    """New training ears in every epoch, and fixed validation ears in the study's proportion of 1 to 9."""
+    """New training ears in every epoch, and fixed validation ears in the study's proportion of 1 to 9.
+
+    A mixed recipe makes a network for any use. Its batches have fewer or smaller views at times, half of its ears are
+    free of flaws, and some are the study's. The others vary more or less widely, and beyond what the rig can make.
+    """
 
     def __init__(self, recipe: Recipe, rig: Rig | None = None) -> None:
-        self._rig, self._seed = rig or default_rig(), recipe.seed
+        self._rig, self._recipe = rig or default_rig(), recipe
         self._distribution = sampling.Distribution(recipe.vary, recipe.spread, rig)
+        self._study = sampling.Distribution(rig=rig)
+        self._flaws = Flaws(**{name: getattr(recipe, name) for name in FLAW_FIELDS})
         self.cameras, self.bounds = Cameras.standard(recipe.views, recipe.size), self._distribution.bounds
+        if recipe.mixed:
+            self.bounds = np.sort(np.vstack([self.bounds, self._study.bounds]), 0)[[0, -1]]
         self.rig = self.digest = self._rig.digest
         self.history: tuple[str, ...] = ()
         self.counts = {"train": recipe.ears, "validation": max(recipe.ears // 9, 1)}
+
+    def _some_cameras(self, random: np.random.Generator) -> Cameras:
+        views = random.choice([25, 9, 3, 1], p=[0.45, 0.25, 0.17, 0.13])
+        size = self.cameras.size // random.choice([1, 2, 4], p=[0.65, 0.2, 0.15])
+        return Cameras.standard(min(views, len(self.cameras)), max(int(size), MIN_SIZE))
+
+    def _ear(self, stream: int, index: int, random: np.random.Generator) -> tuple[np.ndarray, bool]:
+        """Its parameters, and whether it gets lumps."""
+        place = self._recipe.seed, index, index + 1, stream
+        if not self._recipe.mixed:
+            return self._distribution.draw(*place)[0], False
+        if random.random() < STUDY_SHARE:
+            return self._study.draw(*place)[0], False
+        ear = DEFAULT + random.uniform(0.3, 1.4) * (self._distribution.draw(*place)[0] - DEFAULT)
+        odd = random.random() < 0.4
+        return np.clip(ear + odd * LOCATIONS * random.normal(0, random.uniform(0, 1.5), len(ear)), LOW, HIGH), odd
 
     def fetch(self, split: str, epoch: int, indices: np.ndarray) -> Ears:
         stream, first = (
             (sampling.TRAINING, epoch * self.counts[split]) if split == "train" else (sampling.VALIDATION, 0)
         )
-        parameters = np.vstack(
-            [self._distribution.draw(self._seed, i, i + 1, stream) for i in (first + indices).tolist()]
-        )
-        image, depth = zip(*(rasterise(v, self._rig.faces, self.cameras) for v in self._rig.vertices(parameters)))
-        return Ears(np.array(image), np.array(depth), parameters)
+        numbers, mixed = (first + indices).tolist(), self._recipe.mixed
+        randoms = [np.random.default_rng([self._recipe.seed, stream, number]) for number in numbers]
+        cameras = self._some_cameras(randoms[0]) if mixed else self.cameras
+        parameters, lumpy = map(np.array, zip(*map(partial(self._ear, stream), numbers, randoms)))
+        pictures = []
+        for vertices, lumps, random in zip(self._rig.vertices(parameters), lumpy, randoms):
+            flaws = self._flaws if not mixed else self._flaws.some(random) if random.random() < 0.5 else Flaws()
+            shape = _with_lumps(vertices, random) if lumps else vertices
+            pictures.append(flaws.capture(shape, self._rig.faces, cameras, random))
+        image, depth = zip(*pictures)
+        return Ears(cameras, image, depth, parameters)
+
+
+def _with_lumps(vertices: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """An ear bent by a few waves about 20 mm long, as far as real ears lie from the rig's nearest."""
+    waves, phases = random.normal(0, 0.2, (3, 12)).astype(np.float32), random.uniform(0, 7, 12).astype(np.float32)
+    return vertices + np.sin(vertices.astype(np.float32) @ waves + phases) @ random.normal(0, 0.2, (12, 3))

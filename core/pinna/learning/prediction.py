@@ -7,19 +7,24 @@ import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.files.batch import Batch, regroup
+from pinna.learning.body import Ears
 from pinna.learning.dataset import in_split
-from pinna.learning.network import Network
+from pinna.learning.devices import one_thread
+from pinna.learning.network import Network, rig_at_hand
 from pinna.parallel import cores, ordered_map
 from pinna.rig.interface import Rig, matching_rig
 from pinna.rig.parameters import NAMES
+from pinna.views.probes import probes_of
 
-_THREADS = 4  # that refine; each holds about 50 MB
-_PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}  # of one view, over all ears that go through the network together
+POOR_MM, POOR_GREY = 0.8, 40.0  # real ears leave about half of these
+_THREADS = 4  # each holds about 50 MB
+_PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}  # of one view, over all ears that go through a stacked network together
+_CASCADE_PIXELS = 16 << 20  # of all views
 
 
 def _check(views: Batch, network: Network) -> None:
-    cameras, trained = views.cameras, network.cameras
-    if cameras != trained:
+    cameras, trained = views.cameras, network.task.cameras
+    if cameras != trained and not network.body.any_cameras:
         raise PinnaError(
             f"network {network.name} was trained for other cameras ({trained}) than those of {views.source}"
             f" ({cameras}); render with --views {len(trained)} --size {trained.size}"
@@ -29,39 +34,79 @@ def _check(views: Batch, network: Network) -> None:
             f"network {network.name} was trained for another rig ({network.rig}) than that of {views.source}"
             f" ({views.rig}); train on this rig, or render meshes instead of parameters"
         )
-    if network.depth and "depth" not in views.rows:
+    if network.task.depth and "depth" not in views.rows:
         raise PinnaError(f"network {network.name} needs depth, which {views.source} lacks; train one with --no-depth")
 
 
+def _verdict(parameters: np.ndarray, ears: Ears, rig: Rig) -> dict[str, np.ndarray]:
+    """How far ears lie from their views: from depth or, where there is none, from the images."""
+    probes, cameras = probes_of(rig), ears.cameras
+    if ears.depth is None:
+        name, limit, residuals = "grey_residual", POOR_GREY, probes.grey_residuals(parameters, ears.image, cameras)
+    else:
+        name, limit, residuals = "residual", POOR_MM, probes.residuals(parameters, ears.depth, cameras)[0]
+    return {name: residuals, "poor": ~(residuals <= limit)}
+
+
+def _tasks(batches: Iterable[Batch], network: Network, refine: bool) -> Iterator[Batch]:
+    """The views, in as many ears at a time as the network should take."""
+    cameras = network.task.cameras
+    if not network.body.any_cameras:
+        return regroup(batches, max(_PIXELS[network.body.device.type] // cameras.size**2, 1))
+    return (
+        part
+        for views in batches
+        for part in regroup(
+            [views], int(np.clip(_CASCADE_PIXELS // np.prod(views.rows["image"].shape[1:]), 1, 2 if refine else 64))
+        )
+    )
+
+
 def predict(
-    batches: Iterable[Batch], network: Network, split: str | None = None, refine: bool = True, rig: Rig | None = None
+    batches: Iterable[Batch],
+    network: Network | None = None,
+    split: str | None = None,
+    refine: bool = True,
+    rig: Rig | None = None,
 ) -> Iterator[Batch]:
-    """Each ear's parameters. True values, where the views have them, are passed on as `target`.
+    """Each ear's parameters, by the given or the shipped network. True values are passed on as `target`.
 
-    Where there is depth, the network's answer is refined against it and kept as `unrefined`.
+    Where there is depth, the network's answer is refined against it and kept as `unrefined`. Each answer has its
+    `residual` against the views, and `poor` marks those that do not explain them.
     """
-    together = max(_PIXELS[network.mean.device.type] // network.cameras.size**2, 1)
+    used = network or Network.shipped()
+    at_hand, alone = rig_at_hand(used.rig, rig), not used.body.any_cameras
 
-    def answers() -> Iterator[Batch]:
-        for views in regroup(in_split((batch.require("views", "dataset") for batch in batches), split), together):
-            _check(views, network)
-            depth = np.asarray(views.rows["depth"]) if network.depth else None
-            rows = {"id": views.rows["id"], "parameters": network.predict(np.asarray(views.rows["image"]), depth)}
-            rows["network"] = np.full(len(views), network.name)
-            if "parameters" in views.rows:
-                rows["target"] = views.rows["parameters"]
-            rows |= views.keep("depth") if refine else {}
-            yield replace(views, kind="parameters", rows=rows, shared={"names": np.array(NAMES)}, rig=network.rig)
+    def unpacked(views: Batch) -> tuple[Batch, Ears]:
+        _check(views, used)
+        depth = list(views.rows["depth"]) if "depth" in views.rows else None
+        return views, Ears(views.cameras, views.rows["image"], depth)
 
-    def refined(ear: Batch) -> Batch:
-        if "depth" not in ear.rows:
-            return ear
-        from pinna.fitting import refinement
+    def answered(task: tuple[Batch, Ears]) -> tuple[Batch, Ears, np.ndarray]:
+        return *task, used.predict(task[1])
 
-        rows, free = dict(ear.rows), np.isin(np.arange(len(NAMES)), network.outputs)
-        used, (depth,) = matching_rig(network.rig, f"network {network.name}", rig), rows.pop("depth")
-        parameters, residual = refinement.refine(rows["parameters"][0], depth, network.cameras, free, used)
-        better = {"parameters": parameters[None], "unrefined": rows["parameters"], "residual": np.array([residual])}
-        return replace(ear, rows=rows | better)
+    def finished(task: tuple[Batch, Ears, np.ndarray]) -> Batch:
+        views, ears, answers = task
+        rows = {"id": views.rows["id"], "parameters": answers, "network": np.full(len(views), used.name)}
+        if "parameters" in views.rows:
+            rows["target"] = views.rows["parameters"]
+        if refine and ears.depth is not None:
+            from pinna.fitting import refinement
 
-    return regroup(ordered_map(refined, regroup(answers(), 1), min(cores(), _THREADS)) if refine else answers(), 32)
+            own = matching_rig(used.rig, f"network {used.name}", rig)
+            better = [refinement.refine(*ear, ears.cameras, own) for ear in zip(answers, ears.depth)]
+            rows |= {"parameters": np.array(better), "unrefined": answers}
+        if at_hand:
+            rows |= _verdict(rows["parameters"], ears, at_hand)
+        return replace(views, kind="parameters", rows=rows, shared={"names": np.array(NAMES)}, rig=used.rig)
+
+    tasks = _tasks(in_split((batch.require("views", "dataset") for batch in batches), split), used, refine)
+    threads = min(cores(), _THREADS)
+    if alone:  # such a network keeps all cores busy by itself
+        return regroup(ordered_map(finished, map(answered, map(unpacked, tasks)), threads, threads), 32)
+
+    def whole(views: Batch) -> Batch:
+        with one_thread():
+            return finished(answered(unpacked(views)))
+
+    return regroup(ordered_map(whole, tasks, threads), 32)

@@ -24,6 +24,12 @@ class Recipe:
     size: int = 256
     vary: tuple[str, ...] = ("location",)
     spread: float = 1.0
+    mixed: bool = False
+    jitter: float = 0.0
+    distance_error: float = 0.0
+    lamp_jitter: float = 0.0
+    depth_noise: float = 0.0
+    holes: float = 0.0
 
     def __post_init__(self) -> None:
         if self.epochs < 1 or min(self.batch_size, self.ears) < 2 or not 0 < self.learning_rate < float("inf"):
@@ -38,7 +44,8 @@ class Recipe:
         return cls(**{**fields, "vary": tuple(fields["vary"])})
 
 
-RENDERING_FIELDS = ("ears", "views", "size", "vary", "spread")
+FLAW_FIELDS = ("jitter", "distance_error", "lamp_jitter", "depth_noise", "holes")
+RENDERING_FIELDS = ("ears", "views", "size", "vary", "spread", "mixed", *FLAW_FIELDS)
 
 
 def checkpoint_of(output: Path) -> Path:

@@ -8,18 +8,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import huber_loss
 
 from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.files.batch import Batch
 from pinna.learning.architectures import architecture
-from pinna.learning.examples import Ears, Examples
-from pinna.learning.network import Network, arrays, choose_device, fast_dtype, mixed_precision, tensors
+from pinna.learning.body import Ears, Task
+from pinna.learning.devices import choose_device, fast_dtype
+from pinna.learning.examples import Examples
+from pinna.learning.network import Network, arrays, rig_at_hand, tensors
 from pinna.learning.recipe import Recipe, recipe_of
 from pinna.parallel import cores, ordered_map
+from pinna.rig.interface import Rig
 
-STANDARDISING_EARS = 256
+PREPARING_EARS = 256
 CPU_PART_BYTES = 1 << 30
 CHECKPOINT_SECONDS = 300
 CHECKPOINT_SHARE = 0.03  # of the time; epochs shorter than this allows share a checkpoint
@@ -39,23 +41,31 @@ class Report:
 class Training:
     """One run. Iterate over `steps()`, then take `result()`."""
 
-    def __init__(self, examples: Examples, recipe: Recipe, device: str = "auto", history: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        recipe: Recipe,
+        device: str = "auto",
+        history: tuple[str, ...] = (),
+        rig: Rig | None = None,
+    ) -> None:
         low, high = examples.bounds
         if (low == high).all():
             raise PinnaError("all training ears are the same, so there is nothing to learn; use a --spread above 0")
         self.examples, self.recipe, self.device = examples, recipe, choose_device(device)
         self.history = examples.history + history
         self._seed(0)
-        outputs = np.flatnonzero(low < high)
-        self.network = Network(recipe.arch, examples.cameras, recipe.depth, examples.rig, outputs, low).place(
-            self.device
-        )
-        self.optimiser = torch.optim.Adam(self.network.parameters(), recipe.learning_rate, fused=True)
+        task = Task(examples.cameras, recipe.depth, np.flatnonzero(low < high), low, rig_at_hand(examples.rig, rig))
+        self.network = Network(recipe.arch, task, examples.rig).place(self.device)
+        self.body = self.network.body
+        if recipe.mixed and not self.body.any_cameras:
+            raise PinnaError(f"{recipe.arch} reads one set of cameras, and --mixed has several; use --arch cascade")
+        self.optimiser = self.body.optimiser(recipe.learning_rate)
         self.scaler = torch.GradScaler(self.device.type, enabled=fast_dtype(self.device) == torch.float16)
         self.losses: list[tuple[float, float]] = []  # training and validation, for each finished epoch
         self.done, self.loss_sum = 0, 0.0  # ears of the running epoch, and their summed loss
         self.best: dict[str, np.ndarray] = {}
-        self._standardised = False
+        self._prepared = False
 
         self.part = recipe.batch_size + 1
         if need := architecture(recipe.arch).bytes_per_pixel * examples.cameras.size**2:
@@ -79,12 +89,9 @@ class Training:
 
     def _losses(self, ears: Ears) -> Iterator[tuple[int, torch.Tensor]]:
         """For each part of a batch, its number of ears and the sum of their losses."""
-        for start in range(0, len(ears.image), self.part):
-            image, depth, parameters = (a if a is None else a[start : start + self.part] for a in ears)
-            with mixed_precision(self.device):
-                answer = self.network(image, depth)
-            assert parameters is not None
-            yield len(answer), huber_loss(answer, self.network.targets(parameters)) * len(answer)
+        for start in range(0, len(ears), self.part):
+            part = ears[start : start + self.part]
+            yield len(part), self.body.loss(part) * len(part)
 
     def _report(self, pending: int = 0, pending_loss: float = 0.0) -> Report:
         done = self.done + pending
@@ -96,15 +103,15 @@ class Training:
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate * (1 + math.cos(math.pi * epoch / self.recipe.epochs)) / 2
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(count)
-        self.network.train()
+        self.body.train()
         for ears in self._fetched("train", self._groups(order[self.done :]) if self.done < count else []):
             self._seed(1, epoch, self.done)
             self.optimiser.zero_grad()
             seen, total = 0, 0.0
             for part, loss in self._losses(ears):
-                self.scaler.scale(loss / len(ears.image)).backward()
+                self.scaler.scale(loss / len(ears)).backward()
                 seen, total = seen + part, total + loss.item()
-                if seen < len(ears.image):
+                if seen < len(ears):
                     yield self._report(seen, total)
             if not math.isfinite(total):
                 raise PinnaError(f"the loss became NaN in epoch {epoch + 1}; train again with a lower --learning-rate")
@@ -114,7 +121,7 @@ class Training:
             yield self._report()
 
     def _finish_epoch(self) -> Iterator[Report]:
-        self.network.eval()
+        self.body.eval()
         count, total = self.examples.counts["validation"], 0.0
         for ears in self._fetched("validation", self._groups(np.arange(count))):
             with torch.no_grad():
@@ -124,18 +131,18 @@ class Training:
             raise PinnaError("the validation loss became NaN; train again with a lower --learning-rate")
         report = replace(self._report(), validation=total / count)
         if all(total / count < earlier for _, earlier in self.losses):
-            self.best = arrays("weights", self.network.body.state_dict())
+            self.best = self.network.weights()
         self.losses.append((report.loss, total / count))
         self.done, self.loss_sum = 0, 0.0
         yield report
 
     def steps(self, checkpoint: Path | None = None) -> Iterator[Report]:
         """Train to the end, reporting often, and keep the checkpoint file fresh if one is named."""
-        if not self._standardised:
+        if not self._prepared:
             count = self.examples.counts["train"]
-            groups = self._groups(np.linspace(0, count - 1, min(STANDARDISING_EARS, count)).astype(int))
-            self.network.standardise_like(ears[:2] for ears in self._fetched("train", groups))
-            self._standardised = True
+            groups = self._groups(np.linspace(0, count - 1, min(PREPARING_EARS, count)).astype(int))
+            self.body.prepare(self._fetched("train", groups))
+            self._prepared = True
         saved, cost = time.monotonic(), 0.0
         while len(self.losses) < self.recipe.epochs:
             for phase in (self._train_epoch(), self._finish_epoch()):
@@ -149,7 +156,7 @@ class Training:
 
     def result(self, **extra: np.ndarray) -> Batch:
         """The network of the epoch with the lowest validation loss, in its file form."""
-        weights = self.best or arrays("weights", self.network.body.state_dict())
+        weights = self.best or self.network.weights()
         extra |= {"recipe": np.array(self.recipe.to_json()), "losses": np.reshape(self.losses, (-1, 2))}
         return replace(self.network.batch(weights, extra), history=self.history)
 
@@ -160,7 +167,7 @@ class Training:
         return self.result(
             progress=np.array([self.done, self.loss_sum, self.scaler.get_scale()]),
             examples=np.array(self.examples.digest),
-            **arrays("latest", self.network.body.state_dict()),
+            **arrays("latest", self.body.layers.state_dict()),
             **arrays("adam", moments),
         )
 
@@ -172,11 +179,9 @@ class Training:
                 raise PinnaError(f"{checkpoint.source} was started with {name} {value}; resume with the same options")
         if str(stored["examples"]) != self.examples.digest:
             raise PinnaError(f"{checkpoint.source} was started on other ears; resume with the same dataset, or none")
-        self.network.body.load_state_dict(tensors("latest", stored))
-        for name, value in tensors("normalisation", stored).items():
-            self.network.get_buffer(name).copy_(value)
+        self.network.restore(stored, "latest")
         state: dict[int, dict[str, torch.Tensor]] = {}
-        weights = list(self.network.parameters())
+        weights = list(self.body.parameters())
         for key, value in tensors("adam", stored).items():
             index, name = key.split(".")
             # Fused Adam walks raw memory, so each moment must be laid out like its weight.
@@ -191,4 +196,4 @@ class Training:
         )
         self.best = {name: value for name, value in stored.items() if name.startswith("weights/")}
         self.history = checkpoint.history + self.history[len(self.examples.history) :]
-        self._standardised = True
+        self._prepared = True

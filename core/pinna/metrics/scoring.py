@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from pinna.aliases import Row
 from pinna.errors import PinnaError
 from pinna.files.batch import Batch
 from pinna.files.hdf5 import Reader
@@ -17,14 +18,14 @@ from pinna.rig.interface import Rig, default_rig, matching_rig
 from pinna.rig.meshing import in_millimetres, mesh
 from pinna.rig.parameters import DEFAULT
 
-Row = dict[str, str | float]
+VERDICT = ("residual", "grey_residual", "poor")
 
 
 @dataclass(frozen=True)
 class Pair:
     """A shape and its target. `rivals` are other answers for the same target, such as the unchanged template."""
 
-    labels: dict[str, str]
+    labels: Row
     a: Mesh
     b: Mesh
     rivals: dict[str, Mesh] = field(default_factory=dict)
@@ -44,7 +45,8 @@ def prediction_pairs(batches: Iterable[Batch], rig: Rig | None = None) -> Iterat
         for row in range(len(batch)):
             shapes = used.vertices(np.array([values[row] for values in answers.values()]))
             ears = {name: Mesh(vertices, used.faces) for name, vertices in zip(answers, shapes)}
-            labels = {name: str(values[row]) for name, values in batch.keep("id", "network").items()}
+            labels: Row = {name: str(values[row]) for name, values in batch.keep("id", "network").items()}
+            labels |= {name: float(values[row]) for name, values in batch.keep(*VERDICT).items()}
             yield Pair(labels, ears.pop("parameters"), ears.pop("target"), {**ears, "template": template})
 
 

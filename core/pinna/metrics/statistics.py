@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from scipy.special import stdtr
 
+from pinna.aliases import Row
 from pinna.errors import PinnaError
 from pinna.files.batch import Batch
 from pinna.metrics.distances import STUDY
 
-Row = dict[str, str | float]
 TEMPLATE = "template"
-LABELS = ("id", "versus", "network", "region")
+LABELS = ("id", "versus", "network", "region", "band")
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ def _metrics(table: Batch, chosen: Sequence[str]) -> Sequence[str]:
 
 
 def _parts(table: Batch) -> Iterator[tuple[str, str, Batch]]:
-    """The rows of each network and region."""
+    """The rows of each network and region, or band."""
     networks = table.rows.get("network", np.full(len(table), Path(table.source).stem))
-    regions = table.rows.get("region", np.full(len(table), ""))
+    regions = table.rows.get("region", table.rows.get("band", np.full(len(table), "")))
     for network, region in dict.fromkeys(zip(networks.tolist(), regions.tolist())):
         yield network or Path(table.source).stem, region, table.take((networks == network) & (regions == region))
 
@@ -56,6 +56,8 @@ def groups(tables: Sequence[Batch], metrics: Sequence[str] = ()) -> list[Group]:
 
     def add(name: str, region: str, part: Batch, prefix: str, refines: str = "") -> str:
         figures = {m: part.rows[prefix + m] for m in _metrics(part, metrics) if prefix + m in part.rows}
+        if "band" in part.rows:  # not every measure exists for every band and direction
+            figures = {m: values for m, values in figures.items() if np.isfinite(values).all()}
         for metric, values in figures.items():
             for ear in part.rows["id"][~np.isfinite(values)][:1]:
                 raise PinnaError(

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pinna.acoustics.hrtf import Hrtf
 from pinna.files.batch import Batch, Histories, join
 from pinna.files.schema import units
+from pinna.learning.stored import input_of
 from pinna.rig.parameters import PARAMETERS
-from pinna.views.cameras import Cameras
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ def _command(entry: str) -> str:
 
 def _network_facts(network: Batch) -> list[tuple[str, str]]:
     stored = network.shared
-    channels, size, _ = stored["normalisation/mean"].shape
-    cameras, losses = Cameras(stored["cameras"], size), stored["losses"]
+    (cameras, depth), losses = input_of(network), stored["losses"]
     learnt = [
         v
         for name, v in stored.items()
@@ -42,11 +42,28 @@ def _network_facts(network: Batch) -> list[tuple[str, str]]:
     best = f"; best is {losses[:, 1].argmin() + 1}, validation loss {losses[:, 1].min():.4g}" if len(losses) else ""
     return [
         ("name", str(network.rows["id"][0]) + (" (checkpoint of an unfinished run)" if "progress" in stored else "")),
-        ("input", f"{cameras}, {'with' if channels > len(cameras) else 'without'} depth"),
+        ("input", f"{cameras}, {'with' if depth else 'without'} depth"),
         ("output", f"{len(stored['outputs'])} parameters"),
         ("weights", f"{sum(values.size for values in learnt):,}"),
         ("epochs", f"{len(losses)}{best}"),
         ("recipe", str(stored["recipe"])),
+    ]
+
+
+def hrtf_facts(hrtf: Hrtf) -> list[tuple[str, str]]:
+    (_, low, near), (_, high, far), bins = hrtf.positions.min(0), hrtf.positions.max(0), hrtf.bins
+    data = (
+        f"{hrtf.values.shape[2]} taps at {hrtf.rate:g} Hz"
+        if hrtf.rate
+        else f"{len(bins)} frequencies, {bins.min():g} to {bins.max():g} Hz"
+    )
+    distance = f"{near:.3g}" + f" to {far:.3g}" * bool(far > 1.001 * near)
+    return [
+        ("kind", "SOFA"),
+        ("ears", " and ".join(hrtf.sides)),
+        ("directions", f"{len(hrtf.positions):,} at {distance} m, from {low:.0f}° to {high:.0f}° of elevation"),
+        ("data", data),
+        *(("history", _command(entry)) for entry in hrtf.history),
     ]
 
 
@@ -68,6 +85,18 @@ def describe(batches: Iterable[Batch], keep: int) -> Description:
     facts = [("kind", first.kind), ("rig", first.rig or "none")]
     if first.kind == "network":
         facts += _network_facts(first)
+    elif first.kind == "surface":
+        from pinna.acoustics.solution import Solution
+
+        solution = Solution.of(first)
+        facts += [
+            ("name", solution.name),
+            ("solves", "{} of {}".format(*solution.progress)),
+            ("settings", str(first.shared["settings"])),
+        ]
+        facts += [
+            (p.side, f"{len(p.flux):,} faces, {p.frequencies[0]:g} to {p.frequencies[-1]:g} Hz") for p in solution.parts
+        ]
     else:
         facts.append(("rows" if first.kind == "table" else "ears", f"{count:,}, starting with {first.rows['id'][0]}"))
         facts += [
@@ -78,6 +107,8 @@ def describe(batches: Iterable[Batch], keep: int) -> Description:
         if len(extremes):
             varied = Counter(p.group for p, low, high in zip(PARAMETERS, *extremes) if not low == high == p.default)
             facts.append(("not at default", ", ".join(f"{n} {group}" for group, n in varied.items()) or "none"))
+        for side, place in zip(("left", "right"), first.rows.get("microphones", [()])[0]):
+            facts.append((f"{side} microphone", ", ".join(f"{x:.2f}" for x in place) + " mm"))
         if "vertices" in first.rows:
             facts.append(("extent", " × ".join(f"{x:.4g}" for x in np.ptp(first.rows["vertices"][0], axis=0)) + " mm"))
         for name, values in {**first.rows, **first.shared}.items():

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pinna.errors import PinnaError
 from pinna.files.batch import Batch
 from pinna.files.meshes import Mesh, each_mesh
 from pinna.metrics.statistics import best_epoch, groups
@@ -35,6 +36,8 @@ def draw(batch: Batch, path: Path, rig: Rig | None = None) -> None:
     elif batch.kind == "network":
         best_epoch(batch)
         plots.plot(path, [], [batch])
+    elif batch.kind == "surface":
+        raise PinnaError(f"{batch.source} has no picture; show the SOFA file that `pinna hrtf` makes of it")
     elif "image" in batch.rows:
         pictures.save(pictures.contact_sheet(batch), path)
     else:

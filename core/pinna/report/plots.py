@@ -19,13 +19,17 @@ from pinna.metrics.statistics import Group
 FORMATS = ("png", "pdf", "svg")
 
 
+def labelled(metric: str) -> str:
+    return metric if (unit := units("table", metric, np.zeros(0))) == "1" else f"{metric} ({unit})"
+
+
 def _boxes(axes: Axes, groups: Sequence[Group], metric: str) -> None:
     groups = [group for group in groups if metric in group.figures]
     values = [group.figures[metric] for group in groups]
     names = [" · ".join(map(str, group.labels.values())) for group in groups]
     axes.boxplot(values, tick_labels=names, orientation="horizontal", widths=0.6, flierprops={"markersize": 3})
     axes.invert_yaxis()
-    axes.set_xlabel(f"{metric} (mm)" if units("table", metric, values[0]) == "mm" else metric)
+    axes.set_xlabel(labelled(metric))
     axes.set_xlim(left=min(0, *map(np.min, values)))
     axes.grid(axis="x", alpha=0.3)
 
@@ -36,7 +40,7 @@ def _curves(axes: Axes, networks: Sequence[Batch]) -> None:
         epochs, best = np.arange(len(losses)) + 1, losses[:, 1].argmin()
         axes.plot(epochs, losses[:, 0], "--", color=colour, label=f"{name}, training")
         axes.plot(epochs, losses[:, 1], "o-", color=colour, markevery=[best], label=f"{name}, validation (best marked)")
-    axes.set(xlabel="epoch", ylabel="Huber loss", yscale="log")
+    axes.set(xlabel="epoch", ylabel="loss", yscale="log")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3, which="both")
     axes.legend()

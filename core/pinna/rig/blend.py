@@ -50,10 +50,11 @@ class BlendRig:
             raise PinnaError(f"{self.source} has no shape key for {NAMES[column]}; leave that parameter at 0")
         return to_channels(parameters, self.bones).flat()
 
-    def vertices(self, parameters: np.ndarray) -> np.ndarray:
-        """Vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
+    def vertices(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """All or the chosen vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
         poses = [self._flat(row) for row in np.reshape(parameters, (-1, len(NAMES)))]
-        return self._blender("evaluate", poses=poses)["vertices"].reshape(*np.shape(parameters)[:-1], -1, 3)
+        vertices = self._blender("evaluate", poses=poses)["vertices"].reshape(*np.shape(parameters)[:-1], -1, 3)
+        return vertices if chosen is None else vertices[..., chosen, :]
 
     def jacobian(self, parameters: np.ndarray) -> np.ndarray:
         """Derivatives (v, 3, 144) by forward differences, with steps well above Blender's rounding."""

@@ -37,8 +37,8 @@ class Rig(Protocol):
     def lacks(self) -> np.ndarray:
         """(144,) true for the shape keys that it does not have."""
 
-    def vertices(self, parameters: np.ndarray) -> np.ndarray:
-        """(n, v, 3) mm in the ear frame for parameters (n, 144), or (v, 3) for one row."""
+    def vertices(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """All or the chosen vertices: (n, v, 3) mm in the ear frame for parameters (n, 144), or (v, 3) for one row."""
 
     def jacobian(self, parameters: np.ndarray) -> np.ndarray:
         """Derivatives (v, 3, 144) as float32 at one ear's parameters."""

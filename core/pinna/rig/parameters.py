@@ -82,6 +82,7 @@ def _parameters() -> tuple[Parameter, ...]:
 PARAMETERS = _parameters()
 NAMES = tuple(parameter.name for parameter in PARAMETERS)
 DEFAULT, REACH, LOW, HIGH = np.array([(p.default, p.reach, p.low, p.high) for p in PARAMETERS], float).T.copy()
+LOCATIONS = np.array([p.group == "location" for p in PARAMETERS])  # those that the study varies
 
 
 def complete(values: np.ndarray, names: Sequence[str]) -> np.ndarray:

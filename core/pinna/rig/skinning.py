@@ -61,13 +61,19 @@ def _joint(chords: np.ndarray, curve: int, p: Point) -> tuple[int, float]:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _skin(
-    rest: np.ndarray, keys: tuple, curves: tuple, chords: np.ndarray, amounts: np.ndarray, matrices: np.ndarray
+    rest: np.ndarray,
+    keys: tuple,
+    curves: tuple,
+    chords: np.ndarray,
+    amounts: np.ndarray,
+    matrices: np.ndarray,
+    chosen: np.ndarray,
 ) -> np.ndarray:
     starts, curve, weight = curves
-    out = np.empty((len(matrices), len(rest), 3))
+    out = np.empty((len(matrices), len(chosen), 3))
     for ear in range(len(matrices)):
         m, amount = matrices[ear], amounts[ear]
-        for vertex in range(len(rest)):
+        for row, vertex in enumerate(chosen):
             p = _shaped(rest, keys, amount, vertex)
             a, b, c, still = 0.0, 0.0, 0.0, 1.0
             for entry in range(starts[vertex], starts[vertex + 1]):
@@ -76,9 +82,9 @@ def _skin(
                 a += before * _dot(m[j, 0], p) + after * _dot(m[j + 1, 0], p)
                 b += before * _dot(m[j, 1], p) + after * _dot(m[j + 1, 1], p)
                 c += before * _dot(m[j, 2], p) + after * _dot(m[j + 1, 2], p)
-            out[ear, vertex, 0] = a + still * _dot(m[STILL, 0], p)
-            out[ear, vertex, 1] = b + still * _dot(m[STILL, 1], p)
-            out[ear, vertex, 2] = c + still * _dot(m[STILL, 2], p)
+            out[ear, row, 0] = a + still * _dot(m[STILL, 0], p)
+            out[ear, row, 1] = b + still * _dot(m[STILL, 1], p)
+            out[ear, row, 2] = c + still * _dot(m[STILL, 2], p)
     return out
 
 
@@ -135,9 +141,9 @@ class Skin:
             chords,
         )
 
-    def vertices(self, parameters: np.ndarray) -> np.ndarray:
-        """(n, v, 3) mm for parameters (n, 144)."""
-        return _skin(*self._bound, parameters[:, SHAPE].copy(), self.skeleton.matrices(parameters))
+    def vertices(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """(n, len(chosen), 3) mm for parameters (n, 144)."""
+        return _skin(*self._bound, parameters[:, SHAPE].copy(), self.skeleton.matrices(parameters), chosen)
 
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """Derivatives (len(chosen), 3, 144) of the chosen vertices at one ear's parameters (144,)."""

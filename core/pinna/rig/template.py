@@ -62,10 +62,13 @@ class Template:
 
         return Skin(self.rest, self.skeleton, self.weights, self.keys)
 
-    def vertices(self, parameters: np.ndarray) -> np.ndarray:
-        """Vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
-        rows = np.asarray(parameters, float)
-        return self._skin.vertices(rows.reshape(-1, len(NAMES))).reshape(*rows.shape[:-1], len(self.rest), 3)
+    def vertices(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """All or the chosen vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
+        rows, chosen = (
+            np.asarray(parameters, float),
+            np.arange(len(self.rest))[slice(None) if chosen is None else chosen],
+        )
+        return self._skin.vertices(rows.reshape(-1, len(NAMES)), chosen).reshape(*rows.shape[:-1], len(chosen), 3)
 
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
         """Derivatives (v, 3, 144) of all or the chosen vertices at one ear's parameters (144,)."""

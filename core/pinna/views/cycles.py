@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from pinna.blender.session import Blender
+from pinna.errors import PinnaError
 from pinna.files.batch import Batch
 from pinna.files.pictures import depth_channel, read_exr
 from pinna.rig.interface import Rig
 from pinna.views.cameras import Cameras, stored_depth
+from pinna.views.flaws import Flaws, Pictures, random_for
 from pinna.views.rasteriser import EXPOSURE
 from pinna.views.rendering import tasks, view_batch, visible_meshes
 
@@ -28,9 +30,16 @@ class Cycles:
     device: str = "auto"
 
     def render(
-        self, batches: Iterable[Batch], cameras: Cameras | None = None, rig: Rig | None = None
+        self,
+        batches: Iterable[Batch],
+        cameras: Cameras | None = None,
+        rig: Rig | None = None,
+        flaws: Flaws | None = None,
+        seed: int = 0,
     ) -> Iterator[Batch]:
         """What `pinna.render` gives, an ear at a time."""
+        if (flaws := flaws or Flaws()).lamp_jitter:
+            raise PinnaError("Cycles has its own lamps; leave out --lamp-jitter, or use --lighting area")
         cameras, area, blender = cameras or Cameras.standard(), self.lighting == "area", Blender()
         samples, denoise = self.samples or (AREA_SAMPLES if area else 1), area if self.denoise is None else self.denoise
         blender("set_up", size=cameras.size, samples=samples, denoise=denoise, area_light=area, device=str(self.device))
@@ -42,12 +51,13 @@ class Cycles:
             grey = next(values for name, values in channels.items() if name.endswith("Combined.G"))
             return np.where(depth > 0, np.clip(np.rint(255 * grey), 1, 255), 0).astype(np.uint8), depth
 
+        def draw(standing: Cameras, _: np.ndarray) -> Pictures:
+            views = zip(standing.matrices, standing.positions[:, 3])
+            image, depth = zip(*(shoot(*view, Path(folder, "view.exr")) for view in views))
+            return np.array(image), np.array(depth)
+
         with tempfile.TemporaryDirectory(prefix="pinna-") as folder:  # Blender hands pixels over only as a file
             for task in tasks(batches, 1):
                 meshes = visible_meshes(task, cameras, rig)
                 blender("set_mesh", vertices=meshes.rows["vertices"][0], faces=meshes.shared["faces"])
-                views = [
-                    shoot(*view, Path(folder, "view.exr")) for view in zip(cameras.matrices, cameras.positions[:, 3])
-                ]
-                image, depth = map(np.array, zip(*views))
-                yield view_batch(meshes, cameras, [(image, depth)])
+                yield view_batch(meshes, cameras, [flaws.apply(draw, cameras, random_for(seed, meshes.rows["id"][0]))])

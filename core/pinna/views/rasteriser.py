@@ -43,20 +43,26 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _project(points: np.ndarray, normals: np.ndarray, m: np.ndarray, focal: float, size: int, out: np.ndarray) -> None:
+def _project(
+    points: np.ndarray, normals: np.ndarray, m: np.ndarray, focal: float, lamp: np.ndarray, size: int, out: np.ndarray
+) -> None:
     """Column, row, nearness and shade of each vertex, four numbers in a row."""
     centre, scale = float32((size - 1) / 2), float32(focal)
     (a, b, c, _), (d, e, f, _), (g, h, i, distance) = m[0], m[1], m[2]
-    lamp = float32(255 * EXPOSURE) * distance * distance
+    right, down = lamp[0] * distance, lamp[1] * distance
+    dx, dy, dz = right * a + down * d, right * b + down * e, right * c + down * f
+    power = float32(255 * EXPOSURE) * lamp[2] * (distance * distance + right * right + down * down)
     for v in range(points.shape[1]):
         x, y, z = points[0, v] + g * distance, points[1, v] + h * distance, points[2, v] + i * distance
         inverse = float32(1) / (g * x + h * y + i * z)
-        squared = x * x + y * y + z * z
-        facing = abs(normals[0, v] * x + normals[1, v] * y + normals[2, v] * z)
+        squared = (x - dx) ** 2 + (y - dy) ** 2 + (z - dz) ** 2
+        ahead = normals[0, v] * x + normals[1, v] * y + normals[2, v] * z
+        aside = normals[0, v] * dx + normals[1, v] * dy + normals[2, v] * dz
+        facing = ahead - aside if ahead > 0 else aside - ahead
         out[4 * v] = centre + scale * (a * x + b * y + c * z) * inverse
         out[4 * v + 1] = centre + scale * (d * x + e * y + f * z) * inverse
         out[4 * v + 2] = (inverse - float32(1 / _FAR)) * float32(_GAIN)
-        out[4 * v + 3] = min(max(lamp * facing / (squared * np.sqrt(squared)), float32(1)), float32(255))
+        out[4 * v + 3] = min(max(power * facing / (squared * np.sqrt(squared)), float32(1)), float32(255))
 
 
 @_inline
@@ -156,6 +162,7 @@ def _draw(
     faces: np.ndarray,
     matrices: np.ndarray,
     focal: np.ndarray,
+    lamps: np.ndarray,
     image: np.ndarray,
     depth: np.ndarray,
 ) -> None:
@@ -163,18 +170,23 @@ def _draw(
     points, normals = vertices.T.copy(), _normals(vertices, faces)
     screen, buffer = np.empty(4 * len(vertices), np.float32), np.zeros(size * size, np.int32)
     for view in range(len(matrices)):
-        _project(points, normals, matrices[view], focal[view], size, screen)
+        _project(points, normals, matrices[view], focal[view], lamps[view], size, screen)
         _scan(screen, faces, size, buffer)
         _develop(buffer, image[view].reshape(-1), depth[view].reshape(-1))
 
 
-def rasterise(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras) -> tuple[np.ndarray, np.ndarray]:
+def rasterise(
+    vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, lamps: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Grey images (uint8) and stored depth (uint16), each (views, size, size), of a mesh in mm in the ear frame.
 
     The mesh must lie in front of every camera. This releases the GIL, so threads may draw ears side by side.
+    `lamps` (views, 3) moves each lamp right and down, in units of its camera's distance, and gives its brightness.
+    A lamp casts no shadows.
     """
     shape = len(cameras), cameras.size, cameras.size
     image, depth = np.empty(shape, np.uint8), np.empty(shape, np.uint16)
     mesh = np.ascontiguousarray(vertices, np.float32), np.ascontiguousarray(faces, np.uint32)
-    _draw(*mesh, cameras.matrices.astype(np.float32), cameras.focal, image, depth)
+    lamps = np.tile([0, 0, 1], (len(cameras), 1)) if lamps is None else lamps
+    _draw(*mesh, cameras.matrices.astype(np.float32), cameras.focal, lamps.astype(np.float32), image, depth)
     return image, depth

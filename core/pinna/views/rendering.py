@@ -12,7 +12,7 @@ from pinna.parallel import cores, ordered_map
 from pinna.rig.interface import Rig
 from pinna.rig.meshing import as_left, mesh
 from pinna.views.cameras import DEPTH_OFFSET, Cameras
-from pinna.views.rasteriser import rasterise
+from pinna.views.flaws import Flaws, random_for
 
 AIM_MM = 50  # some vertex of an ear lies this near to the point at which the cameras aim
 SPECK_MM = 15  # an ear is 80 mm across; in cm or inches it would be 8 or 3
@@ -70,15 +70,24 @@ def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndar
     return replace(meshes, kind="views", rows=rows, shared=shared)
 
 
-def render(batches: Iterable[Batch], cameras: Cameras | None = None, rig: Rig | None = None) -> Iterator[Batch]:
+def render(
+    batches: Iterable[Batch],
+    cameras: Cameras | None = None,
+    rig: Rig | None = None,
+    flaws: Flaws | None = None,
+    seed: int = 0,
+) -> Iterator[Batch]:
     """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores."""
-    cameras = cameras or Cameras.standard()
+    cameras, flaws = cameras or Cameras.standard(), flaws or Flaws()
     pixels = len(cameras) * cameras.size**2
     ears = int(np.clip(_TASK_PIXELS // pixels, 1, 10))
 
     def draw(task: Batch) -> Batch:
         meshes = visible_meshes(task, cameras, rig)
-        pictures = (rasterise(vertices, meshes.shared["faces"], cameras) for vertices in meshes.rows["vertices"])
+        pictures = (
+            flaws.capture(vertices, meshes.shared["faces"], cameras, random_for(seed, ear))
+            for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"])
+        )
         return view_batch(meshes, cameras, pictures)
 
     drawn = ordered_map(draw, tasks(batches, ears), min(cores(), _MEMORY_PIXELS // max(pixels, 2 << 20)))

@@ -1,0 +1,111 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pinna_cli.options import Force, Units, numbers
+
+Ear = StrEnum("Ear", ["left", "right", "both"])
+
+
+def run(
+    source: Annotated[
+        Path | None, typer.Argument(metavar="[HEAD]", help="A head, a closed mesh file or a surface solution.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE.sofa", help="[default: hrtf.sofa]")
+    ] = None,
+    ear: Annotated[Ear, typer.Option(help="Which microphones to solve for.")] = Ear.both,
+    microphone: Annotated[
+        list[str] | None, typer.Option(metavar="X,Y,Z", help="For a mesh file, in its unit; once for each ear.")
+    ] = None,
+    grid: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="sphere, horizontal, median, a SOFA file or CSV.")
+    ] = "sphere",
+    radius: Annotated[
+        float | None, typer.Option(metavar="M", help="Of the sources.  [default: 1.5, or the file's]")
+    ] = None,
+    frequencies: Annotated[
+        str | None, typer.Option(metavar="HZ,...", help="Transfer functions at just these, not impulse responses.")
+    ] = None,
+    rate: Annotated[int | None, typer.Option(metavar="HZ", help="48000 or 44100.  [default: 48000]")] = None,
+    taps: Annotated[int | None, typer.Option(metavar="N", help="Samples of a response.  [default: 256]")] = None,
+    highest: Annotated[float | None, typer.Option(metavar="HZ", help="Solve up to here.  [default: 20000]")] = None,
+    speed: Annotated[float | None, typer.Option(metavar="M/S", help="Of sound.  [default: 346.18]")] = None,
+    fineness: Annotated[
+        float | None, typer.Option(metavar="X", help="2 halves the graded edges.  [default: 1]")
+    ] = None,
+    keep_mesh: Annotated[
+        bool, typer.Option("--keep-mesh", help="Solve on the mesh as it is, from the face nearest the microphone.")
+    ] = False,
+    memory: Annotated[
+        float | None, typer.Option(min=0.1, metavar="GB", help="Use no more.  [default: the machine's]")
+    ] = None,
+    mesh2hrtf: Annotated[
+        Path | None, typer.Option("--mesh2hrtf", metavar="DIR", help="Write a project for NumCalc instead of solving.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Stop if there is no earlier solution to continue.")] = False,
+    units: Units = None,
+    force: Force = False,
+) -> None:
+    """Calculate a head's HRTFs with the boundary-element method.
+
+    The pressure on the head is kept beside the output, as NAME.surface.h5. The same command continues from it after
+    an interruption, and as the input it gives other directions with no new solve.
+
+    Example: pinna sample -n 1 | pinna head | pinna hrtf -o me.sofa
+    """
+    from dataclasses import replace
+
+    import numpy as np
+
+    from pinna.acoustics.checking import checked, with_microphones
+    from pinna.acoustics.head import Head
+    from pinna.acoustics.responses import check_outside, responses
+    from pinna.acoustics.solution import Settings, Solution
+    from pinna.errors import PinnaError
+    from pinna.files.grids import read_grid
+    from pinna.files.meshes import MILLIMETRES
+    from pinna.files.sofa import write_sofa
+    from pinna_cli.inputs import Source
+    from pinna_cli.messages import say
+    from pinna_cli.outputs import claim, claim_folder, only_ear, this_step
+    from pinna_cli.solving import export, finish, started, surface_of
+
+    options: dict[str, Any] = {"rate": rate, "taps": taps, "highest": highest, "speed": speed, "fineness": fineness}
+    options |= {"frequencies": numbers(frequencies, "--frequencies") or None, "keep_mesh": keep_mesh or None}
+    given = {name: value for name, value in options.items() if value is not None}
+    for first, second in [("frequencies", name) for name in ("rate", "taps", "highest")] + [("keep_mesh", "fineness")]:
+        if first in given and second in given:
+            raise typer.BadParameter(f"--{first.replace('_', '-')} and --{second} exclude each other; give one")
+    points = [np.array(numbers(point, "--microphone", 3)) for point in microphone or ()]
+    if mesh2hrtf and output:
+        raise typer.BadParameter("--mesh2hrtf writes no SOFA file; leave out -o")
+    if (output := output or Path("hrtf.sofa")).suffix.lower() != ".sofa":
+        raise typer.BadParameter("end the name in .sofa", param_hint="-o")
+    claim_folder(mesh2hrtf, force) if mesh2hrtf else claim(output, force, [source, Path(grid)])
+    settings, positions = Settings(**given), read_grid(grid, radius)
+
+    batch = only_ear(Source(units=units).read(source), "a head", "give one head")
+    if batch.kind == "surface":
+        if given or points or mesh2hrtf:
+            raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
+        solution = Solution.of(batch)
+        finish(solution, source if source and source.is_file() else surface_of(output), memory)
+        solution = solution.only(ear)
+    else:
+        if batch.kind != "meshes":
+            raise PinnaError(
+                f"{batch.source} is of kind '{batch.kind}', but this needs a head; `pinna head` makes that"
+            )
+        head = Head.of(batch)
+        head = checked(with_microphones(head, points, MILLIMETRES[units or "mm"]) if points else head, ear, say)
+        check_outside(head.mesh, positions)
+        if mesh2hrtf:
+            return export(mesh2hrtf, head, settings, positions)
+        solution = started(head, settings, surface_of(output), resume, force)
+        finish(solution, surface_of(output), memory)
+    result = responses(solution, positions)
+    write_sofa(output, replace(result, history=tuple(dict.fromkeys((*result.history, this_step())))))
+    say(f"wrote {len(positions):,} directions of the {' and '.join(result.sides)} ear to {output}")

@@ -1,0 +1,153 @@
+"""From one or two ears to a closed head with its microphones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from pinna.acoustics import skulls
+from pinna.acoustics.soundness import compact, crossings, is_sound
+from pinna.acoustics.stitching import stitched
+from pinna.aliases import Note
+from pinna.errors import PinnaError
+from pinna.files.batch import Batch, merge_histories, regroup
+from pinna.files.meshes import Mesh, each_mesh
+from pinna.rig.interface import Rig, default_rig
+from pinna.rig.meshing import as_left, mesh
+from pinna.rig.parameters import DEFAULT
+
+CANAL_DEPTH_MM = 7.0  # of the template's canal under the skin in front of the tragus
+MARGINS_MM = 2, 4, 8, 14, 22
+SCAN_BLEND_MM, SMOOTH_BLEND_MM = 12, 50
+MIRROR = np.array([1, -1, 1])
+
+
+@dataclass(frozen=True)
+class Head:
+    """A closed mesh in mm in the head frame, with a microphone (3,) for "left", "right" or both."""
+
+    mesh: Mesh
+    microphones: dict[str, np.ndarray]
+    name: str = "head"
+    history: tuple[str, ...] = ()
+
+    def batch(self) -> Batch:
+        """The file form, which needs both microphones."""
+        microphones = np.array([[self.microphones["left"], self.microphones["right"]]])
+        rows = {"id": np.array([self.name]), "vertices": self.mesh.vertices[None], "microphones": microphones}
+        return Batch("meshes", rows, {"faces": self.mesh.faces.astype(np.int32)}, history=self.history)
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Head":
+        """From the first mesh of a batch. One that `head` did not make has no microphones."""
+        name, shape = next(each_mesh([batch.require("meshes")]))
+        microphones = dict(zip(("left", "right"), batch.rows.get("microphones", [()])[0]))
+        return cls(shape, microphones, name, batch.history)
+
+
+@dataclass(frozen=True)
+class _Ear:
+    """`vertices` and `canal` are a left ear's in the ear frame, whichever `side` it belongs to."""
+
+    row: Batch
+    side: str
+    vertices: np.ndarray
+    canal: np.ndarray
+
+    def on_its_side(self, points: np.ndarray) -> np.ndarray:
+        return points * (MIRROR if self.side == "right" else 1)
+
+    def in_scan(self, points: np.ndarray) -> np.ndarray:
+        transform = self.row.rows["transform"][0]
+        return self.on_its_side(points) @ transform[:3, :3].T + transform[:3, 3]
+
+
+def _ears(batches: Iterable[Batch], rig: Rig, note: Note) -> list[_Ear]:
+    """One, or the left and the right."""
+    rows = list(islice((row for batch in batches for row in regroup([batch.require("parameters")], 1)), 3))
+    if len(rows) > 2:
+        raise PinnaError("a head takes one or two ears, and there are more; make each head from its own file")
+    sides = [str(row.rows["side"][0]) if "side" in row.rows else "" for row in rows]
+    if len(rows) == 2 and sides[0] == sides[1] != "":
+        raise PinnaError(f"both ears are {sides[0]} ones; give one of them, or a left and a right")
+    if len(rows) == 2 and "" in sides:
+        sides = ["right", "left"] if sides[0] == "right" or sides[1] == "left" else ["left", "right"]
+        note(f"took {rows[0].rows['id'][0]} as the {sides[0]} ear, and {rows[1].rows['id'][0]} as the {sides[1]}")
+    canal, ears = np.linalg.norm(rig.vertices(DEFAULT), axis=1).argmin(), []
+    for row, side in zip(rows, sides):
+        ((_, shape),) = each_mesh(map(as_left, mesh([row], rig=rig)))
+        if len(crossings(shape)):
+            raise PinnaError(f"ear {row.rows['id'][0]} cuts through itself; use less extreme parameters")
+        ears.append(_Ear(row, side or "left", shape.vertices, shape.vertices[canal]))
+    return sorted(ears, key=lambda ear: ear.side)
+
+
+def _on_scan(ears: list[_Ear]) -> tuple[Mesh, list[tuple[np.ndarray, np.ndarray]]] | None:
+    """The scan that all ears were fitted on, and each ear's vertices and canal, in the head frame."""
+    scans = [ear.row.shared.get("head/vertices") for ear in ears]
+    if scans[0] is None or not np.array_equal(scans[0], scans[-1]):  # type: ignore[arg-type]
+        return None
+    linear = ears[0].row.rows["transform"][0, :3, :3]
+    unit, canals = np.linalg.norm(linear[:, 0]), [ear.in_scan(ear.canal) for ear in ears]
+    left = canals[0] - canals[1] if len(ears) == 2 else linear[:, 1]
+    left, up = left / np.linalg.norm(left), np.cross(linear[:, 0], left)
+    axes = np.array([np.cross(left, up), left, up]) / np.c_[[np.linalg.norm(up), 1, np.linalg.norm(up)]] / unit
+    origin, points = axes @ np.mean(canals, 0), scans[0] @ axes.T
+    if len(ears) == 1:  # the other canal is unknown, but the skull above both ears is as wide to either side
+        x, y, z = (points - origin).T
+        if len(band := y[(np.abs(x) < 40) & (np.abs(z - 58) < 14)]):
+            origin[1] += np.mean(np.percentile(band, [1, 99]))
+    placed = [(ear.in_scan(ear.vertices) @ axes.T - origin, axes @ canal - origin) for ear, canal in zip(ears, canals)]
+    return Mesh(points - origin, ears[0].row.shared["head/faces"].reshape(-1, 3)), placed
+
+
+def _joined(skull: Mesh, ears: list[Mesh], blend: float) -> Mesh | None:
+    for ear in ears:
+        attempts = (stitched(skull, ear, margin, blend + margin) for margin in MARGINS_MM)
+        if (found := next((head for head in attempts if head and is_sound(head)), None)) is None:
+            return None
+        skull = found
+    return skull
+
+
+def head(
+    batches: Iterable[Batch],
+    width: float | None = None,
+    depth: float | None = None,
+    height: float | None = None,
+    rig: Rig | None = None,
+    note: Note = str,
+) -> Head:
+    """The scan's own head where a fit saw a whole one and no size is given, else a smooth one. Sizes are in mm.
+
+    `note` hears what was assumed.
+    """
+    given = {name: mm for name, mm in (("width", width), ("depth", depth), ("height", height)) if mm is not None}
+    size, used = skulls.Size(**given), rig or default_rig()
+    ears = _ears(batches, used, note)
+    scan, placed = _on_scan(ears) or (None, [])
+    if scan and not given and skulls.is_whole(scan):
+        (skull, own), blend = skulls.closed(scan), SCAN_BLEND_MM
+        note("used the scan's own head" + ", with a new, closed surface" * (not own))
+    else:
+        if scan and not width:
+            size = replace(
+                size, width=float(np.clip(2 * (abs(placed[0][1][1]) + CANAL_DEPTH_MM), *skulls.SIZE_LIMITS_MM["width"]))
+            )
+        skull, blend, canal = skulls.ellipsoid(size), SMOOTH_BLEND_MM, np.array([0, size.width / 2 - CANAL_DEPTH_MM, 0])
+        placed = [(ear.on_its_side(ear.vertices - ear.canal + canal), ear.on_its_side(canal)) for ear in ears]
+        why = "the scan shows only part of a head, so " * bool(scan and not given)
+        note(f"{why}used a smooth head {size.width:.0f} mm wide, {size.depth:.0f} deep and {size.height:.0f} high")
+
+    sides = {ear.side: place for ear, place in zip(ears, placed)}
+    for side in {"left", "right"} - sides.keys():
+        note(f"mirrored the {ears[0].side} ear, as there is no {side} one")
+        sides[side] = placed[0][0] * MIRROR, placed[0][1] * MIRROR
+    shapes = [compact(sides["left"][0], used.faces), compact(sides["right"][0], used.faces[:, ::-1])]
+    if (whole := _joined(skull, shapes, blend)) is None:
+        remedy = "give --width for a smooth head" if blend == SCAN_BLEND_MM else "turn it less, or give a larger head"
+        raise PinnaError(f"the ear and the head cut through each other wherever they are joined; {remedy}")
+    name = str(ears[0].row.rows["id"][0]).removesuffix(f"-{ears[0].side}")
+    microphones = {side: sides[side][1] for side in ("left", "right")}
+    return Head(whole, microphones, name, merge_histories(ear.row.history for ear in ears))

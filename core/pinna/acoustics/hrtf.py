@@ -1,0 +1,87 @@
+"""A set of HRTFs, and the cues that it holds."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import fft
+
+from pinna.errors import PinnaError
+
+
+@dataclass(frozen=True)
+class Hrtf:
+    """`values` (directions, ears, n): impulse responses at `rate` or, if that is 0, spectra at `frequencies` (Hz).
+
+    Time runs as exp(+iωt). `positions` (directions, 3) are in degrees and metres, and `microphones` (ears, 3) in mm.
+    """
+
+    positions: np.ndarray
+    sides: tuple[str, ...]
+    microphones: np.ndarray
+    values: np.ndarray
+    rate: float = 0.0
+    frequencies: np.ndarray = field(default_factory=lambda: np.empty(0))
+    name: str = "the HRTF"
+    history: tuple[str, ...] = ()
+
+    def take(self, directions: np.ndarray) -> "Hrtf":
+        return replace(self, positions=self.positions[directions], values=self.values[directions])
+
+    def of_sides(self, sides: tuple[str, ...]) -> "Hrtf":
+        ears = [self.sides.index(side) for side in sides]
+        return replace(self, sides=sides, microphones=self.microphones[ears], values=self.values[:, ears])
+
+    @property
+    def is_binaural(self) -> bool:
+        """Whether it has impulse responses of both ears."""
+        return bool(self.rate) and len(self.sides) == 2
+
+    def require_binaural(self) -> "Hrtf":
+        if not self.is_binaural:
+            raise PinnaError(
+                f"{self.name} lacks impulse responses of both ears; make it without --ear and --frequencies"
+            )
+        return self
+
+    @property
+    def bins(self) -> np.ndarray:
+        """Its own frequencies in Hz."""
+        return fft.rfftfreq(self.values.shape[-1], 1 / self.rate) if self.rate else self.frequencies
+
+    def spectra(self, frequencies: np.ndarray) -> np.ndarray:
+        """(directions, ears, frequencies), exactly: at any for impulse responses, else at some of its own."""
+        if not self.rate:
+            return self.values[..., np.abs(self.frequencies - frequencies[:, None]).argmin(1)]
+        phases = 2 * np.pi / self.rate * np.outer(np.arange(self.values.shape[-1]), frequencies)
+        flat = self.values.reshape(-1, len(phases))
+        return (flat @ np.cos(phases) - 1j * (flat @ np.sin(phases))).reshape(*self.values.shape[:2], -1)
+
+    def resampled(self, rate: float) -> "Hrtf":
+        """Impulse responses with the same gain at each frequency that both rates hold."""
+        if rate == self.rate:
+            return self
+        from scipy.signal import resample_poly
+
+        values = (
+            resample_poly(self.values, round(rate), round(self.rate), axis=-1, window=("kaiser", 9)) * self.rate / rate
+        )
+        return replace(self, values=values, rate=rate)
+
+    def itd(self) -> np.ndarray:
+        """In µs, positive where the left ear leads: the LAP challenge's lag of the envelopes under 3 kHz."""
+        from scipy.signal import butter, hilbert, sosfilt
+
+        low = sosfilt(butter(10, 3000, fs=self.rate, output="sos"), self.require_binaural().values)
+        taps = low.shape[-1]
+        left, right = fft.rfft(np.abs(hilbert(low)), 2 * taps).swapaxes(0, 1)
+        return ((fft.irfft(right * left.conj()).argmax(1) + taps) % (2 * taps) - taps) * 1e6 / self.rate
+
+
+def decibels(values: np.ndarray) -> np.ndarray:
+    return 20 * np.log10(np.maximum(np.abs(values), 1e-10))
+
+
+def level_difference(values: np.ndarray) -> np.ndarray:
+    """The ILD in dB of impulse responses or spectra (directions, 2, n), positive where the left ear is louder."""
+    left, right = decibels(np.linalg.norm(values, axis=2)).T
+    return left - right

@@ -1,0 +1,114 @@
+"""Solves a head's frequencies on all cores, within the memory that there is."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from queue import SimpleQueue
+from threading import Event, Lock
+
+import numpy as np
+
+from pinna.acoustics.solution import Part, Settings, Solution
+from pinna.acoustics.solver import HISTORY, Layout, Solver
+from pinna.errors import PinnaError
+from pinna.parallel import cores, memory
+
+RUN = 16  # frequencies at most that one thread solves in a row, each starting from those before it
+_BASE_BYTES = 400 << 20
+
+
+@dataclass(frozen=True)
+class Run:
+    """Some neighbouring frequencies (indices) of a part. Runs do not depend on the machine, so neither do results."""
+
+    part: Part
+    rows: np.ndarray
+
+    def solve(self, solver: Solver, settings: Settings) -> Iterator[int]:
+        """Fill in the part's pressure, and give each row once it is done."""
+        part, step = self.part, settings.wavenumber(settings.step)
+        for row in self.rows[~part.done[self.rows]]:
+            earlier = part.pressure[max(row - HISTORY, self.rows[0]) if step else row : row]
+            pressure = solver.solve(settings.wavenumber(part.frequencies[row]), earlier, step)
+            if pressure is None:
+                raise PinnaError(
+                    f"the {part.side} ear did not converge at {part.frequencies[row]:g} Hz;"
+                    " look for slivers, thin gaps and faces that cut each other"
+                )
+            part.pressure[row] = pressure
+            yield row
+
+
+class Simulation:
+    """What is left to solve of a solution. `peak_bytes` is the estimate for its `threads`."""
+
+    def __init__(self, solution: Solution, limit_bytes: float | None = None) -> None:
+        self.solution, settings = solution, solution.settings
+        parts = sorted((part for part in solution.parts if not part.done.all()), key=lambda part: -part.frequencies[0])
+        self.layouts = {part: Layout.of(part.panels, settings.wavenumber(part.frequencies[-1])) for part in parts}
+        self.runs = [
+            Run(part, rows)
+            for part in parts
+            for rows in np.array_split(
+                np.arange(len(part.frequencies)),
+                -(-len(part.frequencies) // RUN) if settings.step else len(part.frequencies),
+            )
+            if not part.done[rows].all()
+        ]
+        limit = limit_bytes or 0.9 * memory()
+        self.threads = max(min(cores(), len(self.runs)), 1)
+        while self.threads > 1 and self.peak_bytes > limit:
+            self.threads -= 1
+        if self.runs and self.peak_bytes > limit:
+            raise PinnaError(
+                f"solving needs about {self.peak_bytes / 1e9:.1f} GB, and there are {limit / 1e9:.1f};"
+                " use a coarser mesh, lower frequencies or a larger machine"
+            )
+
+    @property
+    def peak_bytes(self) -> int:
+        layouts = sorted(self.layouts.values(), key=lambda layout: -layout.shared_bytes)
+        solving = self.threads * max((layout.solving_bytes for layout in layouts), default=0)
+        stored = 4 * sum(part.pressure.nbytes for part in self.solution.parts)
+        return _BASE_BYTES + stored + solving + sum(layout.shared_bytes for layout in layouts[: self.threads])
+
+    def steps(self) -> Generator[float, None, None]:
+        """Solve in place, and give the share of the work that is done after each frequency. Closing it stops."""
+        finished: SimpleQueue[Part | BaseException] = SimpleQueue()
+        solvers: dict[Part, Solver] = {}
+        stop, locks, users = Event(), {part: Lock() for part in self.layouts}, Counter(run.part for run in self.runs)
+
+        def work(run: Run) -> None:
+            part = run.part
+            try:
+                with locks[part]:
+                    if part not in solvers:
+                        solvers[part] = Solver(part.panels, part.flux, part.shares, self.layouts[part])
+                for _ in run.solve(solvers[part], self.solution.settings):
+                    finished.put(part)
+                    if stop.is_set():
+                        return
+                with locks[part]:
+                    users[part] -= 1
+                    if not users[part]:
+                        del solvers[part]
+            except BaseException as error:
+                finished.put(error)
+
+        left = {part: int(np.sum(~part.done)) for part in self.layouts}
+        total, pool = (
+            sum(self.layouts[part].cost * count for part, count in left.items()),
+            ThreadPoolExecutor(self.threads),
+        )
+        try:
+            for run in self.runs:
+                pool.submit(work, run)
+            while any(left.values()):
+                if isinstance(outcome := finished.get(), BaseException):
+                    raise outcome
+                left[outcome] -= 1
+                yield 1 - sum(self.layouts[part].cost * count for part, count in left.items()) / total
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,187 @@
+"""What is to be solved for a head, what has been, and its file form."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from pinna.acoustics.checking import check_resolution
+from pinna.acoustics.grading import graded
+from pinna.acoustics.head import Head
+from pinna.acoustics.near import local_order
+from pinna.acoustics.panels import Panels
+from pinna.acoustics.soundness import nearest_on
+from pinna.aliases import Note
+from pinna.errors import PinnaError
+from pinna.files.batch import Batch
+from pinna.files.meshes import Mesh
+from pinna.files.schema import check_mesh
+from pinna.parallel import ordered_map
+
+RATES = 48000, 44100
+LIMITS = {"highest": (1000, 24000), "speed": (300, 400), "fineness": (0.5, 4), "taps": (64, 2048)}
+FREQUENCY_LIMITS_HZ = 20, 24000
+BANDS_HZ = 9000, 15000, 20500, 24000  # each has its own mesh
+MICROPHONE_MM = 1.0  # the standard deviation of the patch that stands for it
+# Burton and Miller's term keeps the head's inner resonances away, but converges slowly on uneven faces. It can be
+# left out near the ear, where that halves the error of the mesh.
+UNCOUPLED_MM = 45, 75
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Impulse responses of `taps` samples at `rate`, solved up to `highest`, unless `frequencies` are given (all Hz).
+
+    `speed` is that of sound in m/s, and `fineness` divides the edge lengths of the graded meshes.
+    """
+
+    rate: int = 48000
+    taps: int = 256
+    highest: float = 20000.0
+    frequencies: tuple[float, ...] = ()
+    speed: float = 346.18
+    fineness: float = 1.0
+    keep_mesh: bool = False
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in LIMITS.items():
+            if not low <= getattr(self, name) <= high:
+                raise PinnaError(f"--{name} is {getattr(self, name):g}; give {low:g} to {high:g}")
+        low, high = FREQUENCY_LIMITS_HZ
+        if not all(low <= frequency <= high for frequency in self.frequencies):
+            raise PinnaError(f"a frequency is out of range; give {low} to {high} Hz")
+        if self.rate not in RATES or self.taps % 2:
+            raise PinnaError("there are no such impulse responses; give a rate of 48000 or 44100, and even taps")
+
+    @property
+    def step(self) -> float:
+        """Hz between the bins of an impulse response; 0 for given frequencies."""
+        return 0.0 if self.frequencies else self.rate / self.taps
+
+    @property
+    def solved(self) -> np.ndarray:
+        if self.frequencies:
+            return np.unique(np.array(self.frequencies, float))
+        return self.step * np.arange(1, min(int(np.ceil(self.highest / self.step)), self.taps // 2) + 1)
+
+    def wavenumber(self, frequency: float) -> float:
+        """Per mm."""
+        return 2 * np.pi * float(frequency) / (1000 * self.speed)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One ear's mesh for a band. `pressure` (frequencies, faces) is NaN until solved; `Solver` has the rest."""
+
+    side: str
+    frequencies: np.ndarray
+    mesh: Mesh
+    flux: np.ndarray
+    shares: np.ndarray
+    pressure: np.ndarray
+
+    @cached_property
+    def panels(self) -> Panels:
+        return Panels(self.mesh)
+
+    @property
+    def done(self) -> np.ndarray:
+        return np.isfinite(self.pressure).all(1)
+
+
+def _part(head: Head, side: str, frequencies: np.ndarray, settings: Settings, note: Note) -> Part:
+    microphone, wavelength = head.microphones[side], 1000 * settings.speed / frequencies[-1]
+    if settings.keep_mesh:
+        check_resolution(mesh := head.mesh, microphone, wavelength, note)
+    else:
+        mesh = graded(head.mesh, microphone[None], wavelength, settings.fineness)
+    mesh = Mesh(mesh.vertices, mesh.faces[local_order(mesh.vertices[mesh.faces].mean(1))])
+    panels, (_, (face,), (foot,)) = Panels(mesh), nearest_on(mesh, microphone[None])
+    flux, shares = (np.arange(len(panels)) == face).astype(float), np.ones(len(panels))
+    if not settings.keep_mesh:
+        distances = np.linalg.norm(panels.centres - foot, axis=1)
+        patch = (distances < 2.5 * MICROPHONE_MM) & (panels.normals @ panels.normals[face] > 0) | (flux > 0)
+        flux, shares = (
+            patch * np.exp(-0.5 * (distances / MICROPHONE_MM) ** 2),
+            np.interp(distances, UNCOUPLED_MM, (0, 1)),
+        )
+    unsolved = np.full((len(frequencies), len(panels)), np.nan, np.complex64)
+    return Part(side, frequencies, mesh, -flux / (flux @ panels.areas), shares, unsolved)
+
+
+def digest(head: Head, settings: Settings) -> str:
+    """Tells whether a stored solution belongs to this head and these settings."""
+    arrays = head.mesh.vertices, head.mesh.faces, *head.microphones.values()
+    return hashlib.sha256(b"".join(map(np.ndarray.tobytes, arrays)) + repr(settings).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The sound pressure on a head's surface, from which the HRTF of any direction follows."""
+
+    name: str
+    digest: str
+    settings: Settings
+    microphones: dict[str, np.ndarray]
+    parts: list[Part]
+    history: tuple[str, ...] = field(default=())
+
+    @classmethod
+    def planned(cls, head: Head, settings: Settings, note: Note = str) -> "Solution":
+        """The meshes for a checked head, with nothing solved."""
+        frequencies = settings.solved
+        bands = np.split(frequencies, np.searchsorted(frequencies, () if settings.keep_mesh else BANDS_HZ, "right"))
+        wanted = [(side, band) for side in head.microphones for band in bands if len(band)]
+        said: dict[str, None] = {}
+        parts = list(ordered_map(lambda part: _part(head, *part, settings, said.setdefault), wanted))
+        for text in said:
+            note(text)
+        return cls(head.name, digest(head, settings), settings, head.microphones, parts, head.history)
+
+    def only(self, ear: str) -> "Solution":
+        if ear not in ("both", *self.microphones):
+            raise PinnaError(f"the solution has no {ear} ear; solve the head again with --ear {ear}")
+        microphones = {side: place for side, place in self.microphones.items() if ear in (side, "both")}
+        return replace(self, microphones=microphones, parts=[part for part in self.parts if part.side in microphones])
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """The solves that are done, and all."""
+        return sum(int(part.done.sum()) for part in self.parts), sum(len(part.frequencies) for part in self.parts)
+
+    def _datasets(self) -> Iterator[tuple[str, np.ndarray]]:
+        yield from (("digest", np.array(self.digest)), ("settings", np.array(json.dumps(asdict(self.settings)))))
+        yield from ((f"microphones/{side}", place) for side, place in self.microphones.items())
+        for number, part in enumerate(self.parts):
+            pressure = part.pressure.copy().view(np.float32).reshape(*part.pressure.shape, 2)
+            arrays = np.array(part.side), part.frequencies, part.mesh.vertices, part.mesh.faces.astype(np.int32)
+            yield from zip((f"part{number}/{name}" for name in _PART), (*arrays, part.flux, part.shares, pressure))
+
+    def batch(self) -> Batch:
+        return Batch("surface", {"id": np.array([self.name])}, dict(self._datasets()), history=self.history)
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Solution":
+        stored, parts = batch.require("surface").shared, list[Part]()
+        try:
+            options = json.loads(str(stored["settings"]))
+            settings = Settings(**options | {"frequencies": tuple(options["frequencies"])})
+            microphones = {s: stored[f"microphones/{s}"] for s in ("left", "right") if f"microphones/{s}" in stored}
+            while f"part{len(parts)}/side" in stored:
+                side, frequencies, vertices, faces, *each, pressure = (stored[f"part{len(parts)}/{n}"] for n in _PART)
+                check_mesh(vertices[None], faces)
+                pressure = pressure.reshape(len(frequencies), len(faces), 2).astype(np.float32).view(np.complex64)
+                flux, shares = (values.reshape(len(faces)).astype(float) for values in each)
+                parts.append(Part(str(side), frequencies, Mesh(vertices, faces), flux, shares, pressure[..., 0]))
+            for ear in microphones or [""]:
+                if not np.array_equal(np.concatenate([p.frequencies for p in parts if p.side == ear]), settings.solved):
+                    raise ValueError
+            return cls(str(batch.rows["id"][0]), str(stored["digest"]), settings, microphones, parts, batch.history)
+        except (KeyError, TypeError, ValueError):
+            raise PinnaError(f"{batch.source} is not a whole surface solution; solve the head again") from None
+
+
+_PART = "side", "frequencies", "vertices", "faces", "flux", "shares", "pressure"

@@ -1,0 +1,7 @@
+"""Types that many parts share."""
+
+from collections.abc import Callable
+from typing import Any
+
+Row = dict[str, Any]  # of a table: text and numbers by column
+Note = Callable[[str], object]  # hears what the library assumed, or how far it has come

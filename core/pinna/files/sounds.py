@@ -1,0 +1,107 @@
+"""Sound files, folders of them, and listeners' ranks."""
+
+import io
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soundfile
+
+from pinna.errors import PinnaError
+from pinna.files import delimited
+from pinna.files.meshes import format_of
+from pinna.sound.clip import Sound
+
+FORMATS = "wav", "flac", "ogg", "opus", "mp3", "aif", "aiff", "caf", "w64", "rf64", "au"
+WRITABLE = "wav", "flac"
+MOST_SAMPLES = 250_000_000
+RATES = 4000, 768_000
+_NUMBER = re.compile(r"((?:(?<![^_=])-)?\d+(?:\.\d+)?)")  # a hyphen is a sign only at the start, or after _ or =
+
+
+def read_sound(place: str | Path | IO[bytes]) -> Sound:
+    """Mono or binaural, in any format that libsndfile reads."""
+    name = str(place) if isinstance(place, str | Path) else "the input"
+    try:
+        with (
+            open(place, "rb") if isinstance(place, str | Path) else io.BytesIO(place.read()) as handle,
+            soundfile.SoundFile(handle) as file,
+        ):
+            if file.channels > 2:
+                raise PinnaError(f"{name} has {file.channels} channels; give mono or binaural sound")
+            if file.frames * file.channels > MOST_SAMPLES or not RATES[0] <= file.samplerate <= RATES[1]:
+                raise PinnaError(f"{name} has over {MOST_SAMPLES:,} samples, or no audio rate; cut or resample it")
+            sound = Sound(file.read(dtype="float32", always_2d=True).T, file.samplerate, name)
+    except soundfile.SoundFileError:
+        raise PinnaError(f"{name} is not a sound file that can be read; save it as WAV or FLAC") from None
+    if not all(np.abs(channel).max(initial=0) < 1e6 for channel in sound.samples):
+        raise PinnaError(f"{name} holds NaN or huge samples; export it again")
+    return sound
+
+
+def encode(sound: Sound, form: str = "wav") -> bytes:
+    """With 24 bits a sample."""
+    soundfile.write(buffer := io.BytesIO(), sound.samples.T, sound.rate, "PCM_24", format=form)
+    return buffer.getvalue()
+
+
+def _natural(path: Path) -> list[str | float]:
+    return [float(part) if n % 2 else part for n, part in enumerate(_NUMBER.split(path.name.casefold()))]
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.iterdir() if not path.name.startswith((".", "__"))), key=_natural)
+
+
+def sound_files(path: Path) -> list[Path]:
+    """A file itself, or those of a folder in the order that people give them: 2 before 10."""
+    if not path.is_dir():
+        path.stat()
+        return [path]
+    if not (found := [file for file in _visible(path) if format_of(file) in FORMATS and file.is_file()]):
+        raise PinnaError(f"{path} holds no sound file; give one of {', '.join(FORMATS)}")
+    return found
+
+
+def _varying(paths: list[Path], names: list[str]) -> list[float]:
+    """The first number in which the names differ."""
+    for column in zip(*(map(float, _NUMBER.findall(name)) for name in names)):
+        if len(set(column)) > 1:
+            return list(column)
+    raise PinnaError(f"the names in {paths[0].parent} do not give the settings; name a subfolder by each one's value")
+
+
+def recordings(folder: Path) -> dict[float, list[Path]]:
+    """The files of each setting, ascending: the first number in which subfolders' or files' names differ."""
+    parts = [path for path in _visible(folder) if path.is_dir()]
+    names, found = [path.name for path in parts], defaultdict[float, list[Path]](list)
+    if not parts:
+        names = [path.stem for path in sound_files(folder)]
+        parts = sound_files(folder)
+    for setting, part in zip(_varying(parts, names), parts):
+        found[setting] += sound_files(part)
+    if len(found) < 4:
+        raise PinnaError(f"{folder} has {len(found)} settings; give an anchor and at least three more")
+    return dict(sorted(found.items()))
+
+
+def read_ranks(path: Path, settings: list[float]) -> dict[float, float]:
+    """The mean `rank` of each `setting`, from a row for each response. Settings are values, or numbers from 0."""
+    sheet, responses = delimited.Sheet.read(path), defaultdict(list)
+    lines, cells = sheet.columns()
+    for name in {"setting", "rank"} - cells.keys():
+        raise PinnaError(f"{path} has no column {name}; give the header setting,rank")
+    for line, setting, rank in zip(lines, cells["setting"], cells["rank"]):
+        if not np.isfinite(value := sheet.number(rank, line, "rank")):
+            raise PinnaError(f"the rank in line {line} of {path} is {rank}; give a number")
+        responses[sheet.number(setting, line, "setting")].append(value)
+    if not (known := np.isclose(np.c_[list(responses)], settings).any(1)).all():
+        if not responses.keys() <= set(range(len(settings))):
+            stray, span = list(responses)[known.argmin()], f"{settings[0]:g} to {settings[-1]:g}"
+            raise PinnaError(f"{path} ranks the setting {stray:g}, which is none of the {len(settings)} from {span}")
+        responses = defaultdict(list, {settings[int(number)]: ranks for number, ranks in responses.items()})
+    if sum(not np.isclose(setting, settings[0]) for setting in responses) < 3:
+        raise PinnaError(f"{path} ranks fewer than three settings beside the anchor; add more")
+    return {setting: float(np.mean(ranks)) for setting, ranks in responses.items()}

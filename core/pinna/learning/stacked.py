@@ -1,0 +1,67 @@
+"""The study's way: all views stacked as the channels of one picture, and a Huber loss on the parameters."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import huber_loss
+
+from pinna.learning.body import Body, Ears, Task
+from pinna.learning.devices import mixed_precision
+from pinna.rig.parameters import DEFAULT, REACH
+from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM
+
+# Pixels that hardly vary are not amplified beyond this standard deviation: 8 grey levels, and 0.5 mm of depth.
+GREY_FLOOR, DEPTH_FLOOR = 8 / 255, 0.5 / DISTANCE_MM
+
+
+class Stacked(Body):
+    """`build` takes channels, size and outputs, and gives layers whose outputs are in units of the default ranges."""
+
+    mean: torch.Tensor
+    deviation: torch.Tensor
+
+    def __init__(self, build: Callable[[int, int, int], nn.Module], task: Task) -> None:
+        super().__init__(task)
+        channels, size = len(task.cameras) * (1 + task.depth), task.cameras.size
+        self.layers = build(channels, size, len(task.outputs))
+        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.register_buffer("mean", torch.zeros(channels, size, size))
+        self.register_buffer("deviation", torch.ones(channels, size, size))
+
+    def channels(self, ears: Ears) -> torch.Tensor:
+        """The study's input (n, channels, size, size): grey from 0 to 1, then depth as 1 − z / r, background 0."""
+        device, views = self.device, len(ears.cameras)
+        x = torch.empty((len(ears), *self.mean.shape), device=device)
+        x[:, :views].copy_(torch.from_numpy(np.asarray(ears.image)).to(device)).div_(255)
+        if self.task.depth:
+            z = x[:, views:].copy_(torch.from_numpy(np.asarray(ears.depth)).to(device))
+            z.addcmul_(z.sign(), z.new_tensor((DEPTH_OFFSET - DISTANCE_MM) / DEPTH_STEP)).mul_(
+                -DEPTH_STEP / DISTANCE_MM
+            )
+        return x
+
+    def prepare(self, ears: Iterable[Ears]) -> None:
+        """Set each pixel's mean and deviation. A millimetre is otherwise 0.5 % of the input's range."""
+        count, total, squares = 0, torch.zeros_like(self.mean).double(), torch.zeros_like(self.mean).double()
+        for some in ears:
+            for x in self.channels(some):
+                count, total, squares = count + 1, total.add_(x), squares.addcmul_(x, x)
+        floor = torch.tensor([GREY_FLOOR, DEPTH_FLOOR]).repeat_interleave(len(self.task.cameras))
+        self.mean.copy_(total / count)
+        self.deviation.copy_((squares / count - self.mean**2 + floor[: len(total), None, None].to(total) ** 2).sqrt())
+
+    def forward(self, ears: Ears) -> torch.Tensor:
+        x = self.channels(ears).sub_(self.mean).div_(self.deviation)
+        return self.layers(x.contiguous(memory_format=torch.channels_last)).float()
+
+    def loss(self, ears: Ears) -> torch.Tensor:
+        with mixed_precision(self.device):
+            answer = self(ears)
+        return huber_loss(answer, answer.new_tensor(((ears.parameters - DEFAULT) / REACH)[:, self.task.outputs]))
+
+    def answer(self, ears: Ears) -> np.ndarray:
+        outputs, parameters = self.task.outputs, np.tile(self.task.centre, (len(ears), 1))
+        parameters[:, outputs] = DEFAULT[outputs] + REACH[outputs] * self(ears).cpu().numpy()
+        return parameters

@@ -1,0 +1,1 @@
+"""Sound textures, distances between sounds, and how these follow a control or an ear."""

@@ -1,0 +1,107 @@
+"""Scores the head and the solver.
+
+usage: acoustics.py references DATA [NUMCALC] | fineness DATA | scan DATA | heads [EARS]
+
+DATA has acoustics/*_reference.npz and ears/raw/berlin_head.ply. With the path of a NumCalc program, that is timed too.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+import pinna
+from pinna.acoustics.directions import spherical
+from pinna.acoustics.hrtf import decibels
+from pinna.acoustics.soundness import is_sound
+from pinna.files.batch import regroup
+from pinna.files.mesh2hrtf import write_project
+from pinna.fitting.scans import fit_batch
+
+
+def apart(a, b):
+    """The mean difference in dB at each frequency, of spectra (directions, frequencies)."""
+    return np.abs(decibels(a) - decibels(b)).mean(0).round(3)
+
+
+def run_numcalc(program, head, settings, positions):
+    """Its HRTFs (directions, frequencies) and CPU seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_project(Path(folder, "project"), head, settings, positions)
+        source, before = Path(folder, "project/NumCalc/source_1"), resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run([program], cwd=source, check=True, capture_output=True)
+        seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
+        steps = range(1, len(settings.solved) + 1)
+        return np.transpose(
+            [np.loadtxt(source / f"be.out/be.{n}/pEvalGrid", skiprows=3)[:, 1:] @ [1, -1j] for n in steps]
+        ), seconds
+
+
+def references(data, numcalc=None):
+    for name in ("sphere", "sphere", "head", "graded"):  # the first loads the kernels
+        stored = np.load(f"{data}/acoustics/{name}_reference.npz")
+        mesh = pinna.Mesh(1000 * stored["vertices"], stored["faces"].astype(np.int64))
+        head = pinna.Head(mesh, {"left": mesh.vertices[mesh.faces[stored["source_face"]]].mean(0)})
+        settings = pinna.Settings(frequencies=tuple(stored["frequencies"]), keep_mesh=True)
+        start, positions = time.process_time(), spherical(stored["points"])
+        ours = pinna.hrtf(head, settings, positions=positions).values[:, 0]
+        seconds = time.process_time() - start
+        print(
+            name,
+            stored["frequencies"],
+            *(f"{key} {apart(ours, stored[key].T)} dB" for key in ("hrtf", "analytic") if key in stored),
+        )
+        print(f"  {seconds:.1f} CPU s in all; NumCalc's recorded {stored['cpu_seconds'].sum():.0f}")
+        if numcalc and name != "sphere":
+            pressure, theirs = run_numcalc(numcalc, head, settings, positions)
+            print(f"  NumCalc here {theirs:.0f} CPU s, {theirs / seconds:.0f} times ours; our project gives", end=" ")
+            print(apart(pressure, stored["pressure"].T), "dB from its recorded result")
+
+
+def berlin(data):
+    scan = pinna.read_mesh(f"{data}/ears/raw/berlin_head.ply")
+    return scan, fit_batch(pinna.fit(scan), scan, "berlin")
+
+
+def fineness(data):
+    frequencies = (1000, 3000, 5000, 7000, 9000, 11000, 13000, 14500, 16000)
+    heads = {"berlin": pinna.head([berlin(data)[1]]), "drawn": pinna.head(pinna.sample(1, 5, ["all"]))}
+    for name, head in heads.items():
+        both = (
+            pinna.hrtf(head, pinna.Settings(frequencies=frequencies, fineness=x), "left").values[:, 0] for x in (1, 2)
+        )
+        print(name, dict(zip(frequencies, gaps := apart(*both))), f"mean {gaps.mean():.2f} dB")
+
+
+def scan(data):
+    """The fitted ears, with and without detail, and the template in their place, against the scan's own ears."""
+    raw, fit = berlin(data)
+    plain = replace(fit, rows=fit.without("detail"))
+    template = replace(plain, rows={**plain.rows, "parameters": np.tile(pinna.DEFAULT, (2, 1))})
+    settings, heads = pinna.Settings(highest=16000), {"detail": fit, "parameters": plain, "template": template}
+    heads = {name: pinna.head([batch]) for name, batch in heads.items()}
+    # The scan goes into the fitted heads' frame, which the two canals and the ears' axes give.
+    transforms = fit.rows["transform"]
+    own = pinna.Mesh((raw.vertices - transforms[:, :3, 3].mean(0)) @ transforms[0, :3, :3], raw.faces)
+    true = pinna.hrtf(pinna.Head(own, heads["detail"].microphones), settings)
+    for name, head in heads.items():
+        row = pinna.hrtf_distance(pinna.hrtf(head, settings), true, 16000)[0]
+        print(name, {key: round(value, 2) for key, value in row.items() if isinstance(value, float)})
+
+
+def heads(ears=100):
+    made = [is_sound(pinna.head([ear]).mesh) for ear in regroup(pinna.sample(int(ears), 3, ["all"]), 1)]
+    print(f"{sum(made)} of {len(made)} are closed, manifold and free of self-intersections")
+
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
+    {"references": references, "fineness": fineness, "scan": scan, "heads": heads}[sys.argv[1]](*sys.argv[2:])
