@@ -75,6 +75,15 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def solved(tmp_path_factory):
+    """A folder with a head, and its HRTF at low frequencies."""
+    shell = Shell(tmp_path_factory.mktemp("solved"))
+    shell("pinna sample -n 1 | pinna head -o head.h5")
+    shell("pinna hrtf head.h5 --highest 2500 --taps 128 --fineness 0.6 -o me.sofa")
+    return shell.folder
+
+
+@pytest.fixture(scope="session")
 def blend(tmp_path_factory):
     """The built-in rig as a Blender file."""
     if find_spec("bpy") is None:

@@ -10,7 +10,7 @@ import typer
 
 from pinna.errors import PinnaError
 from pinna.version import __version__
-from pinna_cli.messages import say
+from pinna_cli.messages import hush, say
 
 COMMANDS = (
     "sample",
@@ -76,6 +76,7 @@ def main() -> None:
     try:
         app(prog_name="pinna")
     except PinnaError as error:
+        hush(False)
         say(str(error))
         sys.exit(1)
     except OSError as error:

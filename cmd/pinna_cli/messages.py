@@ -13,13 +13,22 @@ from pinna.errors import printable
 
 Item = TypeVar("Item", bound=Sized)
 _CLEAR = "\r\x1b[K"
+_hushed = False
 
 
 def _line(text: str) -> str:
     return f"{' '.join(['pinna', *sys.argv[1:2]])}: {printable(text)}"
 
 
+def hush(quiet: bool = True) -> None:
+    """Say nothing from now on, in a process whose work another one reports."""
+    global _hushed
+    _hushed = quiet
+
+
 def _send(text: str) -> None:
+    if _hushed:
+        return
     with suppress(OSError):  # a log that has gone away must not end hours of work
         sys.stderr.write(text)
         sys.stderr.flush()

@@ -39,6 +39,7 @@ DepthEncoding = Annotated[
     Encoding | None, typer.Option(help="What the EXR files of a folder hold.  [default: by their values]")
 ]
 Device = Annotated[Processor, typer.Option(help="Where the network runs; auto takes CUDA if there is one.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")]
 Jitter = Annotated[
     float | None, typer.Option(metavar="DEGREES", help="Flaw: each camera's angles are off, with this SD.")
 ]

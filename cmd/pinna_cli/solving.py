@@ -12,6 +12,7 @@ from pinna.acoustics.grading import graded
 from pinna.acoustics.head import Head
 from pinna.acoustics.simulation import Simulation
 from pinna.acoustics.solution import Settings, Solution, digest
+from pinna.cluster import cluster
 from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.files.mesh2hrtf import write_project
@@ -44,16 +45,20 @@ def started(head: Head, settings: Settings, path: Path, resume: bool, force: boo
     return Solution.planned(replace(head, history=(*head.history, this_step())), settings, say)
 
 
-def finish(solution: Solution, path: Path, gigabytes: float | None) -> None:
+def finish(solution: Solution, path: Path, gigabytes: float | None, device: str, scheduler: str | None) -> None:
     """Solve what is missing. Whatever ends the run, the solves so far are saved."""
     done, total = solution.progress
     if done == total:
         return
-    simulation, faces = Simulation(solution, gigabytes and gigabytes * 1e9), [len(p.flux) for p in solution.parts]
-    say(
-        f"{total - done} solves on meshes of up to {max(faces):,} faces, with {simulation.threads}"
-        f" thread{'s' * (simulation.threads > 1)} and about {simulation.peak_bytes / 1e9:.1f} GB"
-    )
+    with cluster(scheduler, say) as workers:
+        _watch(Simulation(solution, gigabytes and gigabytes * 1e9, device, workers), path)
+
+
+def _watch(simulation: Simulation, path: Path) -> None:
+    solution, threads = simulation.solution, f"{simulation.threads} thread{'s' * (simulation.threads > 1)}"
+    (done, total), faces = solution.progress, max(len(part.flux) for part in solution.parts)
+    where = "for each of the cluster's threads" if simulation.workers else f"in {threads}"
+    say(f"{total - done} solves on up to {faces:,} faces need about {simulation.peak_bytes / 1e9:.1f} GB {where}")
     start = saved = logged = time.monotonic()
     count = done
     try:

@@ -11,7 +11,7 @@ from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.learning.recipe import Recipe
 from pinna_cli.inputs import PIPE_PATIENCE_SECONDS, data_is_piped, place
-from pinna_cli.messages import duration, say, status
+from pinna_cli.messages import duration, hush, say, status
 
 if TYPE_CHECKING:
     from pinna.learning.training import Report, Training
@@ -84,25 +84,34 @@ def supervise(training: "Training", piped: PipedData, checkpoint: Path, output: 
         if caught:
             sys.exit(128 + number)
         caught.append(number)
+        training.stop_wanted = True
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
+    if training.team.rank:
+        hush()
     network, counts = training.network, training.examples.counts
+    team = f" in {training.team.size} processes" * (training.team.size > 1)
     weights = sum(weight.numel() for weight in network.body.parameters())
     say(
-        f"{network.arch} with {weights:,} weights on {training.device}:"
+        f"{network.arch} with {weights:,} weights on {training.device}{team}:"
         f" {counts['train']:,} {'stored' if piped.place else 'newly rendered'} ears an epoch,"
         f" {counts['validation']:,} for validation, {network.task.cameras}"
     )
     clock = _Clock(training)
-    for report in training.steps(checkpoint):
-        piped.check()
-        clock.show(report)
-        if caught:
-            store.write(checkpoint, training.checkpoint())
-            say(f"stopped and saved {checkpoint}; add --resume to continue")
-            sys.exit(128 + caught[0])
+    with training.team.together():
+        for report in training.steps(checkpoint):
+            piped.check()
+            clock.show(report)
+            if training.may_stop:
+                if not training.team.rank:
+                    store.write(checkpoint, training.checkpoint())
+                say(f"stopped and saved {checkpoint}; add --resume to continue")
+                training.team.total(0)  # torchrun kills the others once one has ended
+                sys.exit(128 + (caught or [signal.SIGTERM])[0])
+    if training.team.rank:
+        return
     result = training.result()
     store.write(output, result)
     checkpoint.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pinna_cli.options import Force, Units, numbers
+from pinna_cli.options import Force, Processor, Scheduler, Units, numbers
 
 Ear = StrEnum("Ear", ["left", "right", "both"])
 
@@ -46,6 +46,8 @@ def run(
         Path | None, typer.Option("--mesh2hrtf", metavar="DIR", help="Write a project for NumCalc instead of solving.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Stop if there is no earlier solution to continue.")] = False,
+    device: Annotated[Processor, typer.Option(help="Where the solver runs; auto takes the CPU.")] = Processor.auto,
+    scheduler: Scheduler = None,
     units: Units = None,
     force: Force = False,
 ) -> None:
@@ -68,6 +70,7 @@ def run(
     from pinna.files.grids import read_grid
     from pinna.files.meshes import MILLIMETRES
     from pinna.files.sofa import write_sofa
+    from pinna.gpu import own_kernels_on_gpu
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
     from pinna_cli.outputs import claim, claim_folder, only_ear, this_step
@@ -85,6 +88,8 @@ def run(
     if (output := output or Path("hrtf.sofa")).suffix.lower() != ".sofa":
         raise typer.BadParameter("end the name in .sofa", param_hint="-o")
     claim_folder(mesh2hrtf, force) if mesh2hrtf else claim(output, force, [source, Path(grid)])
+    if not scheduler:
+        own_kernels_on_gpu(device)
     settings, positions = Settings(**given), read_grid(grid, radius)
 
     batch = only_ear(Source(units=units).read(source), "a head", "give one head")
@@ -92,7 +97,7 @@ def run(
         if given or points or mesh2hrtf:
             raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
         solution = Solution.of(batch)
-        finish(solution, source if source and source.is_file() else surface_of(output), memory)
+        finish(solution, source if source and source.is_file() else surface_of(output), memory, str(device), scheduler)
         solution = solution.only(ear)
     else:
         if batch.kind != "meshes":
@@ -105,7 +110,7 @@ def run(
         if mesh2hrtf:
             return export(mesh2hrtf, head, settings, positions)
         solution = started(head, settings, surface_of(output), resume, force)
-        finish(solution, surface_of(output), memory)
+        finish(solution, surface_of(output), memory, str(device), scheduler)
     result = responses(solution, positions)
     write_sofa(output, replace(result, history=tuple(dict.fromkeys((*result.history, this_step())))))
     say(f"wrote {len(positions):,} directions of the {' and '.join(result.sides)} ear to {output}")

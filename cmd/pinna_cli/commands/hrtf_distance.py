@@ -13,7 +13,7 @@ def run(
     directions: Annotated[bool, typer.Option("--directions", help="A row for each direction, not their mean.")] = False,
     uncertainty: Annotated[
         float, typer.Option(min=0, max=3, metavar="DB", help="The modelled listener's; less is keener.")
-    ] = 1.0,
+    ] = 0.7,
     json: Json = False,
     output: TableOutput = None,
     force: Force = False,

@@ -15,6 +15,7 @@ from pinna_cli.options import (
     Output,
     Processor,
     RigFile,
+    Scheduler,
     Seed,
     Units,
     ViewCount,
@@ -36,7 +37,7 @@ def run(
         int | None, typer.Option(min=1, metavar="N", help="Cycles: per pixel.  [default: 1, or 16 for area]")
     ] = None,
     denoise: Annotated[bool | None, typer.Option(help="Cycles: the denoiser.  [default: only for area]")] = None,
-    device: Annotated[Processor, typer.Option(help="Cycles: auto takes a GPU if there is one.")] = Processor.auto,
+    device: Annotated[Processor, typer.Option(help="auto takes a GPU for Cycles, and else the CPU.")] = Processor.auto,
     jitter: Jitter = None,
     distance_error: DistanceError = None,
     lamp_jitter: LampJitter = None,
@@ -44,6 +45,7 @@ def run(
     holes: Holes = None,
     seed: Seed = 0,
     images: Annotated[Path | None, typer.Option(metavar="DIR", help="Write PNG and OpenEXR files here too.")] = None,
+    scheduler: Scheduler = None,
     rig: RigFile = None,
     units: Units = None,
     output: Output = None,
@@ -56,34 +58,38 @@ def run(
 
     Example: pinna sample | pinna render --views 9 --size 128 -o views.h5
     """
+    from pinna.cluster import cluster
     from pinna.views.cameras import Cameras
     from pinna.views.flaws import Flaws
     from pinna.views.rendering import render
     from pinna_cli.inputs import Source
-    from pinna_cli.messages import counted
+    from pinna_cli.messages import counted, say
     from pinna_cli.outputs import Sink, claim_folder, stamped, watched
 
-    if engine == "fast" and (lighting != "camera" or samples or denoise or device == "cuda"):
-        raise typer.BadParameter("--lighting, --samples, --denoise and --device cuda need --engine cycles")
+    if engine == "fast" and (lighting != "camera" or samples or denoise):
+        raise typer.BadParameter("--lighting, --samples and --denoise need --engine cycles")
+    if scheduler and (engine == "cycles" or rig):
+        raise typer.BadParameter("Blender runs on this machine alone; leave it out", param_hint="--scheduler")
     flaws = Flaws(*(amount or 0 for amount in (jitter, distance_error, lamp_jitter, depth_noise, holes)))
     sink = None if images and not output and watched() else Sink(output, "views.h5", force, [source, rig])
     if images:
         claim_folder(images, force)
     cameras, inputs = Cameras.standard(int(views), size), Source(rig, units)
-    if engine == "cycles":
-        from pinna.views.cycles import Cycles
+    with cluster(scheduler, say) as workers:
+        if engine == "cycles":
+            from pinna.views.cycles import Cycles
 
-        batches = Cycles(lighting, samples, denoise, device).render(
-            inputs.read(source), cameras, inputs.rig, flaws, seed
-        )
-    else:
-        batches = render(inputs.read(source), cameras, inputs.rig, flaws, seed)
-    batches = stamped(batches, seed if flaws else None)
-    if images:
-        from pinna.files.folders import write_folder
+            batches = Cycles(lighting, samples, denoise, device).render(
+                inputs.read(source), cameras, inputs.rig, flaws, seed
+            )
+        else:
+            batches = render(inputs.read(source), cameras, inputs.rig, flaws, seed, str(device), workers)
+        batches = stamped(batches, seed if flaws else None)
+        if images:
+            from pinna.files.folders import write_folder
 
-        batches = write_folder(images, batches)
-    if sink:
-        sink.write(batches, seed if flaws else None)
-    else:
-        sum(map(len, counted(batches)))
+            batches = write_folder(images, batches)
+        if sink:
+            sink.write(batches, seed if flaws else None)
+        else:
+            sum(map(len, counted(batches)))

@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,7 +57,7 @@ def run(
     """Train a network to recover parameters from views.
 
     The study's two networks default to its recipe. The epoch with the lowest validation loss is kept. Ctrl-C or SIGTERM
-    saves a checkpoint beside the output.
+    saves a checkpoint beside the output. Under torchrun, the processes share each batch.
 
     Example: pinna train dataset.h5 --arch cnn-reg --epochs 20
     """
@@ -65,6 +66,7 @@ def run(
     from pinna.errors import PinnaError
     from pinna.files import store
     from pinna.learning.recipe import FLAW_FIELDS, RENDERING_FIELDS, Recipe, checkpoint_of, recipe_of
+    from pinna.parallel import rank_and_size
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import load_rig
     from pinna_cli.outputs import claim, this_step
@@ -89,6 +91,7 @@ def run(
     if not arch and not resume:
         raise typer.BadParameter("choose cnn-reg, swin-xt or cascade", param_hint="--arch")
     checkpoint = checkpoint_of(claim(output, force, [dataset]))
+    resume = resume or (os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0" and checkpoint.exists())
     if resume and not checkpoint.exists():
         raise PinnaError(f"there is no {checkpoint} to resume; check -o, or start without --resume")
     if checkpoint.exists() and not (resume or force):
@@ -101,9 +104,11 @@ def run(
 
     recipe = replace(recipe_of(earlier), **given) if earlier else Recipe(**architecture(str(arch)).recipe | given)
     piped, own_rig = PipedData(dataset), load_rig(rig)
+    if rank_and_size()[1] > 1 and not isinstance(piped.place, Path | None):
+        raise PinnaError("the processes of torchrun cannot share a pipe; give the dataset as a file")
     with ExitStack() as stack:
         if piped.place is None:
-            examples: Examples = Rendered(recipe, own_rig)
+            examples: Examples = Rendered(recipe, own_rig, device)
         elif unused := [name for name in RENDERING_FIELDS if name in given]:
             raise typer.BadParameter(
                 "the dataset decides this; leave it out", param_hint=f"--{unused[0].replace('_', '-')}"

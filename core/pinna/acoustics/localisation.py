@@ -1,7 +1,7 @@
 """Where a listener would point in the median plane, by the model of Baumgartner, Majdak and Laback (2014).
 
 The listener compares the rising edges in a sound's auditory spectrum with those that each direction gives through
-their own ears. The constants are the defaults of the authors' Auditory Modeling Toolbox.
+their own ears. Its constants, but for the uncertainty, are the defaults of the authors' Auditory Modeling Toolbox.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from pinna.acoustics.hrtf import Hrtf, decibels
 
 BAND_HZ = 700, 18000
 SELECTIVITY = 6.0  # per dB
-UNCERTAINTY = 1.0  # dB; lower for a keener listener
+UNCERTAINTY = 0.7  # dB; the toolbox's 1 confuses quadrants once in four trials even through the listener's own ears
 SCATTER_DEGREES = 17.0
 POLAR_DEGREES = -30, 210
 _LEAST_DIRECTIONS, _OFF_DEGREES = 12, 5

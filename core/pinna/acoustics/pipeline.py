@@ -10,14 +10,20 @@ from pinna.acoustics.simulation import Simulation
 from pinna.acoustics.solution import Settings, Solution
 
 
-def solve(head: Head, settings: Settings | None = None, ear: str = "both") -> Solution:
+def solve(head: Head, settings: Settings | None = None, ear: str = "both", device: str = "auto") -> Solution:
     """Check, grade and solve a head, for its "left" or "right" ear or "both"."""
     solution = Solution.planned(checked(head, ear), settings or Settings())
-    for _ in Simulation(solution).steps():
+    for _ in Simulation(solution, device=device).steps():
         pass
     return solution
 
 
-def hrtf(head: Head, settings: Settings | None = None, ear: str = "both", positions: np.ndarray | None = None) -> Hrtf:
+def hrtf(
+    head: Head,
+    settings: Settings | None = None,
+    ear: str = "both",
+    positions: np.ndarray | None = None,
+    device: str = "auto",
+) -> Hrtf:
     """At positions (n, 3) in degrees and metres, by default on the whole sphere."""
-    return responses(solve(head, settings, ear), positions)
+    return responses(solve(head, settings, ear, device), positions)

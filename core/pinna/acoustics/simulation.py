@@ -1,9 +1,11 @@
-"""Solves a head's frequencies on all cores, within the memory that there is."""
+"""Solves a head's frequencies on all cores, within the memory that there is, or on other machines."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from queue import SimpleQueue
 from threading import Event, Lock
 
@@ -12,7 +14,7 @@ import numpy as np
 from pinna.acoustics.solution import Part, Settings, Solution
 from pinna.acoustics.solver import HISTORY, Layout, Solver
 from pinna.errors import PinnaError
-from pinna.parallel import cores, memory
+from pinna.parallel import Workers, cores, memory
 
 RUN = 16  # frequencies at most that one thread solves in a row, each starting from those before it
 _BASE_BYTES = 400 << 20
@@ -24,6 +26,11 @@ class Run:
 
     part: Part
     rows: np.ndarray
+
+    def alone(self) -> "Run":
+        """With no more of its part than it needs, to be sent elsewhere."""
+        part = replace(self.part, frequencies=self.part.frequencies[self.rows], pressure=self.part.pressure[self.rows])
+        return Run(part, np.arange(len(self.rows)))
 
     def solve(self, solver: Solver, settings: Settings) -> Iterator[int]:
         """Fill in the part's pressure, and give each row once it is done."""
@@ -40,10 +47,20 @@ class Run:
             yield row
 
 
+def _solved(run: Run, layout: Layout, settings: Settings, device: str) -> np.ndarray:
+    run = run.alone()  # what has crossed the network may be read-only
+    for _ in run.solve(Solver(run.part.panels, run.part.flux, run.part.shares, layout, device), settings):
+        pass
+    return run.part.pressure
+
+
 class Simulation:
     """What is left to solve of a solution. `peak_bytes` is the estimate for its `threads`."""
 
-    def __init__(self, solution: Solution, limit_bytes: float | None = None) -> None:
+    def __init__(
+        self, solution: Solution, limit_bytes: float | None = None, device: str = "auto", workers: Workers | None = None
+    ) -> None:
+        self.device, self.workers = device, workers
         self.solution, settings = solution, solution.settings
         parts = sorted((part for part in solution.parts if not part.done.all()), key=lambda part: -part.frequencies[0])
         self.layouts = {part: Layout.of(part.panels, settings.wavenumber(part.frequencies[-1])) for part in parts}
@@ -56,8 +73,8 @@ class Simulation:
             )
             if not part.done[rows].all()
         ]
-        limit = limit_bytes or 0.9 * memory()
-        self.threads = max(min(cores(), len(self.runs)), 1)
+        limit = limit_bytes or (np.inf if workers else 0.9 * memory())
+        self.threads = 1 if workers else max(min(cores(), len(self.runs)), 1)
         while self.threads > 1 and self.peak_bytes > limit:
             self.threads -= 1
         if self.runs and self.peak_bytes > limit:
@@ -73,8 +90,7 @@ class Simulation:
         stored = 4 * sum(part.pressure.nbytes for part in self.solution.parts)
         return _BASE_BYTES + stored + solving + sum(layout.shared_bytes for layout in layouts[: self.threads])
 
-    def steps(self) -> Generator[float, None, None]:
-        """Solve in place, and give the share of the work that is done after each frequency. Closing it stops."""
+    def _here(self) -> Generator[Part, None, None]:
         finished: SimpleQueue[Part | BaseException] = SimpleQueue()
         solvers: dict[Part, Solver] = {}
         stop, locks, users = Event(), {part: Lock() for part in self.layouts}, Counter(run.part for run in self.runs)
@@ -84,7 +100,7 @@ class Simulation:
             try:
                 with locks[part]:
                     if part not in solvers:
-                        solvers[part] = Solver(part.panels, part.flux, part.shares, self.layouts[part])
+                        solvers[part] = Solver(part.panels, part.flux, part.shares, self.layouts[part], self.device)
                 for _ in run.solve(solvers[part], self.solution.settings):
                     finished.put(part)
                     if stop.is_set():
@@ -96,19 +112,30 @@ class Simulation:
             except BaseException as error:
                 finished.put(error)
 
-        left = {part: int(np.sum(~part.done)) for part in self.layouts}
-        total, pool = (
-            sum(self.layouts[part].cost * count for part, count in left.items()),
-            ThreadPoolExecutor(self.threads),
-        )
+        pool, count = ThreadPoolExecutor(self.threads), sum(np.sum(~part.done) for part in self.layouts)
         try:
             for run in self.runs:
                 pool.submit(work, run)
-            while any(left.values()):
+            for _ in range(count):
                 if isinstance(outcome := finished.get(), BaseException):
                     raise outcome
-                left[outcome] -= 1
-                yield 1 - sum(self.layouts[part].cost * count for part, count in left.items()) / total
+                yield outcome
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
+
+    def _elsewhere(self, workers: Workers) -> Generator[Part, None, None]:
+        task = partial(_solved, settings=self.solution.settings, device=self.device)
+        sent = {workers.executor.submit(task, run.alone(), self.layouts[run.part]): run for run in self.runs}
+        for future in as_completed(sent):
+            run = sent[future]
+            fresh, run.part.pressure[run.rows] = np.sum(~run.part.done[run.rows]), future.result()
+            yield from [run.part] * fresh
+
+    def steps(self) -> Generator[float, None, None]:
+        """Solve in place, and give the share of the work that is done after each frequency. Closing it stops."""
+        total, done = sum(layout.cost * np.sum(~part.done) for part, layout in self.layouts.items()), 0.0
+        with closing(self._elsewhere(self.workers) if self.workers else self._here()) as parts:
+            for part in parts:
+                done += self.layouts[part].cost
+                yield min(done / total, 1.0)

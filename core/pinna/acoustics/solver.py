@@ -8,6 +8,7 @@ G = exp(ikr) / 4πr, q = ∂p/∂n, and S, K, K' and N the four boundary operato
 Burton and Miller's c is 1/k. The operator is never stored whole: see `split`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ from pinna.acoustics.near import Near
 from pinna.acoustics.panels import Panels, dot, minus, static_integrals
 from pinna.acoustics.preconditioner import Preconditioner
 from pinna.acoustics.split import REACH, Split
+from pinna.gpu import own_kernels_on_gpu
 
 TOLERANCE = 3e-4
 HISTORY = 6  # earlier solutions from which the next is guessed
@@ -79,16 +81,32 @@ class Solver:
     `flux` is q on each face, and `shares` each face's c in units of 1/k.
     """
 
-    def __init__(self, panels: Panels, flux: np.ndarray, shares: np.ndarray, layout: Layout) -> None:
+    def __init__(
+        self, panels: Panels, flux: np.ndarray, shares: np.ndarray, layout: Layout, device: str = "cpu"
+    ) -> None:
         self._panels, self._flux, self._shares = panels, flux, shares
         self._quadrature = panels.quadrature(PART_CELLS * layout.split.cell)
-        self._near, self._far = (part(panels, self._quadrature, layout.split) for part in (Near, Far))
+        self._near, self._far = (
+            Near(panels, self._quadrature, layout.split),
+            Far(panels, self._quadrature, layout.split),
+        )
+        self._gpu = None
+        if own_kernels_on_gpu(device):
+            from pinna.acoustics.cuda import Operator
+
+            self._gpu = Operator(self._near, self._far)
         self._preconditioner = Preconditioner(panels)
         # On a closed surface the static K turns a constant into −1/2, and N into 0. What the quadrature and the grid
         # miss of that would swamp the low frequencies, so it is taken off the diagonal.
         ones = np.ones(len(panels), np.complex64)
-        self._excess = self._near.at(0, ones.real.copy()) @ ones + self._far.at(0, ones.real.copy()) @ ones + 0.5
-        self.products = 0
+        self._excess = self._operator(0.0, ones.real.copy())(ones) + 0.5
+
+    def _operator(self, k: float, coupling: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """K + i c N."""
+        if self._gpu:
+            return self._gpu.at(k, coupling)
+        near, far = self._near.at(k, coupling), self._far.at(k, coupling)
+        return lambda p: near @ p + far @ p
 
     def _guess(self, earlier: np.ndarray, step: float) -> np.ndarray:
         """The next solution, by linear prediction once each face's delay from the source is taken out."""
@@ -104,12 +122,11 @@ class Solver:
     def solve(self, k: float, earlier: np.ndarray | tuple = (), step: float = 0.0) -> np.ndarray | None:
         """Each face's pressure, or None if it does not converge. `earlier` holds those at equal steps below k."""
         panels, quadrature, coupling = self._panels, self._quadrature, (self._shares / k).astype(np.float32)
-        near, far, inverse = self._near.at(k, coupling), self._far.at(k, coupling), self._preconditioner.at(k, coupling)
+        layers, inverse = self._operator(k, coupling), self._preconditioner.at(k, coupling)
         diagonal = 0.5 + self._excess.real + 1j * coupling * self._excess.imag
 
         def apply(p: np.ndarray) -> np.ndarray:
-            self.products += 1
-            return diagonal * p - near @ p - far @ p
+            return diagonal * p - layers(p)
 
         driven = _driven(
             (panels.corners, panels.centres, panels.normals),

@@ -102,7 +102,8 @@ def write_aligned(file: IO[str], rows: Iterable[Mapping[str, Any]]) -> None:
     def cells(row: Mapping[str, Any]) -> dict[str, str]:
         row = {**row, "p": "< 1e-300"} if row.get("p") == 0 else row
         text = {
-            k: "" if _blank(v) else f"{v:#.4g}" if isinstance(v, float) else printable(str(v)) for k, v in row.items()
+            k: "" if _blank(v) else f"{v:#.4g}".removesuffix(".") if isinstance(v, float) else printable(str(v))
+            for k, v in row.items()
         }
         if "sd" in text and "mean" in text:
             text = {"mean ± sd" if k == "mean" else k: v for k, v in text.items() if k != "sd"} | {

@@ -1,5 +1,6 @@
 """From a scan to parameters: the unit, the ears, their detail and their frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -197,6 +198,15 @@ def fit(
     if len(ears) == 1 and points.extent * scale > HEAD_MM:
         note(f"found only the {ears[0].side} ear in {name}")
     return [_scaled(ear, factor) for ear in fits]
+
+
+def attempt(fitting: Callable[..., list[Fit]], scan: tuple[Mesh, str]) -> tuple[list[Fit], list[str]]:
+    """One of many named scans, perhaps on another machine: its ears and notes, or no ears and the reason."""
+    notes: list[str] = []
+    try:
+        return fitting(scan[0], name=scan[1], note=notes.append), notes
+    except PinnaError as error:
+        return [], [str(error)]
 
 
 def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Batch:

@@ -59,7 +59,7 @@ def swin_xt(channels: int, size: int, outputs: int) -> nn.Module:
 
 ARCHITECTURES = {
     "cnn-reg": Architecture(partial(Stacked, cnn_reg)),
-    "swin-xt": Architecture(partial(Stacked, swin_xt), bytes_per_pixel=10_000),
+    "swin-xt": Architecture(partial(Stacked, swin_xt), bytes_per_pixel=3000),
     "cascade": Architecture(Cascade, recipe={"epochs": 12, "ears": 3600, "learning_rate": 0.01}),
 }
 

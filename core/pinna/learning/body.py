@@ -11,6 +11,8 @@ from torch import nn
 from pinna.rig.interface import Rig
 from pinna.views.cameras import Cameras
 
+CHANCES = 16
+
 
 @dataclass(frozen=True)
 class Task:
@@ -25,18 +27,22 @@ class Task:
 
 @dataclass(frozen=True)
 class Ears:
-    """Stored views (n, views, size, size), as arrays or still packed, with the true parameters for training."""
+    """Stored views (n, views, size, size), as arrays, tensors or still packed.
+
+    Training adds the true parameters, and each ear's own random numbers (n, CHANCES) from 0 to 1.
+    """
 
     cameras: Cameras
     image: Any
     depth: Any | None = None
     parameters: np.ndarray | None = None
+    chances: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.image)
 
     def __getitem__(self, rows: slice) -> "Ears":
-        present = {name: getattr(self, name) for name in ("image", "depth", "parameters")}
+        present = {name: getattr(self, name) for name in ("image", "depth", "parameters", "chances")}
         return replace(self, **{name: values[rows] for name, values in present.items() if values is not None})
 
 

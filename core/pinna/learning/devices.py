@@ -1,17 +1,21 @@
 """Where torch runs, and in what precision."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
-from pinna.errors import PinnaError
+from pinna.gpu import gpu
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise PinnaError("torch finds no CUDA device; check the driver, or use --device cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    """Under torchrun, each process takes its own GPU."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if gpu().type == "cuda" and "LOCAL_RANK" in os.environ:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    return gpu()
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

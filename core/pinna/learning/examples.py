@@ -8,11 +8,14 @@ import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.files.hdf5 import Reader
+from pinna.gpu import own_kernels_on_gpu
 from pinna.learning.body import Ears
+from pinna.learning.devices import choose_device
 from pinna.learning.recipe import FLAW_FIELDS, Recipe
 from pinna.rig import sampling
 from pinna.rig.interface import Rig, default_rig
 from pinna.rig.parameters import DEFAULT, HIGH, LOCATIONS, LOW
+from pinna.rig.template import template
 from pinna.views.cameras import MIN_SIZE, Cameras
 from pinna.views.flaws import Flaws
 
@@ -27,7 +30,8 @@ class Examples(Protocol):
     counts: dict[str, int]  # ears an epoch, in "train" and "validation"
     digest: str  # tells a resumed run that these are the same ears
 
-    def fetch(self, split: str, epoch: int, indices: np.ndarray) -> Ears: ...
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Ears:
+        """A share of a batch of ascending indices."""
 
 
 class Stored:
@@ -60,8 +64,8 @@ class Stored:
             )
         self.bounds, self.digest = np.array([np.min(extremes, 0), np.max(extremes, 0)]), digest.hexdigest()
 
-    def fetch(self, split: str, epoch: int, indices: np.ndarray) -> Ears:
-        rows = self._reader.pick(self._rows[split][indices], self._names).rows
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Ears:
+        rows = self._reader.pick(self._rows[split][batch[share]], self._names).rows
         depth = np.asarray(rows["depth"]) if "depth" in rows else None
         return Ears(self.cameras, np.asarray(rows["image"]), depth, rows["parameters"])
 
@@ -73,7 +77,7 @@ class Rendered:
     free of flaws, and some are the study's. The others vary more or less widely, and beyond what the rig can make.
     """
 
-    def __init__(self, recipe: Recipe, rig: Rig | None = None) -> None:
+    def __init__(self, recipe: Recipe, rig: Rig | None = None, device: str = "auto") -> None:
         self._rig, self._recipe = rig or default_rig(), recipe
         self._distribution = sampling.Distribution(recipe.vary, recipe.spread, rig)
         self._study = sampling.Distribution(rig=rig)
@@ -82,6 +86,13 @@ class Rendered:
         if recipe.mixed:
             self.bounds = np.sort(np.vstack([self.bounds, self._study.bounds]), 0)[[0, -1]]
         self.rig = self.digest = self._rig.digest
+        self._renderer = None
+        # A cascade reads its views on the host, and flaws are drawn there.
+        if recipe.arch != "cascade" and self._rig is template() and not self._flaws and own_kernels_on_gpu(device):
+            from pinna.views.cuda import Renderer
+
+            choose_device(device)
+            self._renderer = Renderer()
         self.history: tuple[str, ...] = ()
         self.counts = {"train": recipe.ears, "validation": max(recipe.ears // 9, 1)}
 
@@ -101,21 +112,26 @@ class Rendered:
         odd = random.random() < 0.4
         return np.clip(ear + odd * LOCATIONS * random.normal(0, random.uniform(0, 1.5), len(ear)), LOW, HIGH), odd
 
-    def fetch(self, split: str, epoch: int, indices: np.ndarray) -> Ears:
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Ears:
         stream, first = (
             (sampling.TRAINING, epoch * self.counts[split]) if split == "train" else (sampling.VALIDATION, 0)
         )
-        numbers, mixed = (first + indices).tolist(), self._recipe.mixed
+        numbers, mixed = (first + batch[share]).tolist(), self._recipe.mixed
         randoms = [np.random.default_rng([self._recipe.seed, stream, number]) for number in numbers]
-        cameras = self._some_cameras(randoms[0]) if mixed else self.cameras
+        cameras = self._some_cameras(np.random.default_rng([stream, first + batch[0], 1])) if mixed else self.cameras
         parameters, lumpy = map(np.array, zip(*map(partial(self._ear, stream), numbers, randoms)))
+        if self._renderer:
+            image, depth = self._renderer.draw(
+                self._renderer.vertices(template(), parameters), self._rig.faces, cameras
+            )
+            return Ears(cameras, image, depth, parameters)
         pictures = []
         for vertices, lumps, random in zip(self._rig.vertices(parameters), lumpy, randoms):
             flaws = self._flaws if not mixed else self._flaws.some(random) if random.random() < 0.5 else Flaws()
             shape = _with_lumps(vertices, random) if lumps else vertices
             pictures.append(flaws.capture(shape, self._rig.faces, cameras, random))
-        image, depth = zip(*pictures)
-        return Ears(cameras, image, depth, parameters)
+        images, depths = zip(*pictures)
+        return Ears(cameras, images, depths, parameters)
 
 
 def _with_lumps(vertices: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The study's way: all views stacked as the channels of one picture, and a Huber loss on the parameters."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,23 @@ from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM
 
 # Pixels that hardly vary are not amplified beyond this standard deviation: 8 grey levels, and 0.5 mm of depth.
 GREY_FLOOR, DEPTH_FLOOR = 8 / 255, 0.5 / DISTANCE_MM
+
+
+class Skipping(nn.Module):
+    """Stochastic depth that takes each ear's own random number, so that it does not matter how a batch is split."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share, self.chances = share, torch.ones(())
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return x
+        return x * ((self.chances >= self.share) / (1 - self.share)).to(x).view(-1, *[1] * (x.ndim - 1))
+
+
+def _tensor(pictures: Any, device: torch.device) -> torch.Tensor:
+    return (pictures if isinstance(pictures, torch.Tensor) else torch.from_numpy(np.asarray(pictures))).to(device)
 
 
 class Stacked(Body):
@@ -34,9 +52,9 @@ class Stacked(Body):
         """The study's input (n, channels, size, size): grey from 0 to 1, then depth as 1 − z / r, background 0."""
         device, views = self.device, len(ears.cameras)
         x = torch.empty((len(ears), *self.mean.shape), device=device)
-        x[:, :views].copy_(torch.from_numpy(np.asarray(ears.image)).to(device)).div_(255)
+        x[:, :views].copy_(_tensor(ears.image, device)).div_(255)
         if self.task.depth:
-            z = x[:, views:].copy_(torch.from_numpy(np.asarray(ears.depth)).to(device))
+            z = x[:, views:].copy_(_tensor(ears.depth, device))
             z.addcmul_(z.sign(), z.new_tensor((DEPTH_OFFSET - DISTANCE_MM) / DEPTH_STEP)).mul_(
                 -DEPTH_STEP / DISTANCE_MM
             )
@@ -57,6 +75,10 @@ class Stacked(Body):
         return self.layers(x.contiguous(memory_format=torch.channels_last)).float()
 
     def loss(self, ears: Ears) -> torch.Tensor:
+        if ears.chances is not None:
+            skipping = (module for module in self.modules() if isinstance(module, Skipping))
+            for module, chances in zip(skipping, torch.from_numpy(ears.chances.T).to(self.device)):
+                module.chances = chances
         with mixed_precision(self.device):
             answer = self(ears)
         return huber_loss(answer, answer.new_tensor(((ears.parameters - DEFAULT) / REACH)[:, self.task.outputs]))

@@ -3,11 +3,13 @@
 import math
 
 import torch
+from timm.layers import DropPath
 from timm.models.swin_transformer_v2 import SwinTransformerV2, WindowAttention
 from torch import nn
 from torch.nn.functional import linear, pad, scaled_dot_product_attention
 
 from pinna.learning.attention import Attention
+from pinna.learning.stacked import Skipping
 
 
 def attend_padded(
@@ -51,7 +53,10 @@ def build(channels: int, size: int, outputs: int) -> nn.Module:
         num_heads=(32, 64, 128),
         window_size=8,
     )
-    for module in swin.modules():
+    for module in list(swin.modules()):
         if isinstance(module, WindowAttention):
             module.__class__ = ThinAttention
+        for name, child in module.named_children():
+            if isinstance(child, DropPath):
+                setattr(module, name, Skipping(child.drop_prob))
     return nn.Sequential(nn.ZeroPad2d((0, padding, 0, padding)) if padding else nn.Identity(), swin)

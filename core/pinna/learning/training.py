@@ -13,11 +13,12 @@ from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.files.batch import Batch
 from pinna.learning.architectures import architecture
-from pinna.learning.body import Ears, Task
+from pinna.learning.body import CHANCES, Ears, Task
 from pinna.learning.devices import choose_device, fast_dtype
 from pinna.learning.examples import Examples
 from pinna.learning.network import Network, arrays, rig_at_hand, tensors
 from pinna.learning.recipe import Recipe, recipe_of
+from pinna.learning.team import Team
 from pinna.parallel import cores, ordered_map
 from pinna.rig.interface import Rig
 
@@ -54,12 +55,16 @@ class Training:
             raise PinnaError("all training ears are the same, so there is nothing to learn; use a --spread above 0")
         self.examples, self.recipe, self.device = examples, recipe, choose_device(device)
         self.history = examples.history + history
-        self._seed(0)
+        torch.manual_seed(int(np.random.SeedSequence([recipe.seed, 0]).generate_state(1)[0]))
         task = Task(examples.cameras, recipe.depth, np.flatnonzero(low < high), low, rig_at_hand(examples.rig, rig))
         self.network = Network(recipe.arch, task, examples.rig).place(self.device)
         self.body = self.network.body
         if recipe.mixed and not self.body.any_cameras:
             raise PinnaError(f"{recipe.arch} reads one set of cameras, and --mixed has several; use --arch cascade")
+        self.team = Team(self.body)
+        if min(recipe.batch_size, examples.counts["train"]) < self.team.size:
+            raise PinnaError(f"{self.team.size} processes need as many ears a batch; raise --batch-size")
+        self.stop_wanted, self._stoppers = False, 0.0
         self.optimiser = self.body.optimiser(recipe.learning_rate)
         self.scaler = torch.GradScaler(self.device.type, enabled=fast_dtype(self.device) == torch.float16)
         self.losses: list[tuple[float, float]] = []  # training and validation, for each finished epoch
@@ -74,24 +79,26 @@ class Training:
             )
             self.part = max(room // need, 1)
 
-    def _seed(self, *place: int) -> None:
-        torch.manual_seed(int(np.random.SeedSequence([self.recipe.seed, *place]).generate_state(1)[0]))
-
-    def _fetched(self, split: str, groups: list[np.ndarray]) -> Iterator[Ears]:
+    def _fetched(self, split: str, groups: list[np.ndarray], whole: bool = False) -> Iterator[tuple[int, Ears]]:
+        """Each batch's size, and this process's share of it or the `whole`."""
         cameras, epoch = self.examples.cameras, len(self.losses)
         fit = max(_PREFETCH_PIXELS // (self.recipe.batch_size * len(cameras) * cameras.size**2), 1)
         threads = min(cores() if self.device.type == "cuda" else cores() // 4 + 1, fit)
-        return ordered_map(lambda indices: self.examples.fetch(split, epoch, indices), groups, threads, threads)
+
+        def fetch(batch: np.ndarray) -> tuple[int, Ears]:
+            share = slice(None) if whole else self.team.share(len(batch))
+            chances = np.random.default_rng([self.recipe.seed, epoch, batch.min()]).random((len(batch), CHANCES))
+            return len(batch), replace(self.examples.fetch(split, epoch, np.sort(batch), share), chances=chances[share])
+
+        return ordered_map(fetch, groups, threads, threads)
 
     def _groups(self, indices: np.ndarray) -> list[np.ndarray]:
-        """Batches. A last single ear joins the batch before it, since batch norm needs two."""
-        return np.split(indices, range(self.recipe.batch_size, len(indices) - 1, self.recipe.batch_size))
+        """Batches. Batch norm needs two ears and each process one, so fewer join the batch before them."""
+        size = self.recipe.batch_size
+        return np.split(indices, range(size, len(indices) + 1 - max(self.team.size, 2), size))
 
-    def _losses(self, ears: Ears) -> Iterator[tuple[int, torch.Tensor]]:
-        """For each part of a batch, its number of ears and the sum of their losses."""
-        for start in range(0, len(ears), self.part):
-            part = ears[start : start + self.part]
-            yield len(part), self.body.loss(part) * len(part)
+    def _parts(self, ears: Ears) -> list[Ears]:
+        return [ears[start : start + self.part] for start in range(0, len(ears), self.part)]
 
     def _report(self, pending: int = 0, pending_loss: float = 0.0) -> Report:
         done = self.done + pending
@@ -104,29 +111,35 @@ class Training:
             group["lr"] = self.recipe.learning_rate * (1 + math.cos(math.pi * epoch / self.recipe.epochs)) / 2
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(count)
         self.body.train()
-        for ears in self._fetched("train", self._groups(order[self.done :]) if self.done < count else []):
-            self._seed(1, epoch, self.done)
+        for size, ears in self._fetched("train", self._groups(order[self.done :]) if self.done < count else []):
             self.optimiser.zero_grad()
             seen, total = 0, 0.0
-            for part, loss in self._losses(ears):
-                self.scaler.scale(loss / len(ears)).backward()
-                seen, total = seen + part, total + loss.item()
-                if seen < len(ears):
+            for part in self._parts(ears):
+                seen += len(part)
+                with self.team.gradients(shared=seen == len(ears)):
+                    loss = self.team.loss(part) * len(part)
+                    self.scaler.scale(loss * self.team.size / size).backward()
+                total += loss.item()
+                if seen < len(ears) and self.team.size == 1:
                     yield self._report(seen, total)
+            total, self._stoppers = self.team.total(total, self.stop_wanted)
             if not math.isfinite(total):
                 raise PinnaError(f"the loss became NaN in epoch {epoch + 1}; train again with a lower --learning-rate")
             self.scaler.step(self.optimiser)
             self.scaler.update()
-            self.done, self.loss_sum = self.done + seen, self.loss_sum + total
+            self.done, self.loss_sum = self.done + size, self.loss_sum + total
             yield self._report()
 
     def _finish_epoch(self) -> Iterator[Report]:
         self.body.eval()
         count, total = self.examples.counts["validation"], 0.0
-        for ears in self._fetched("validation", self._groups(np.arange(count))):
+        for _, ears in self._fetched(
+            "validation", self._groups(np.arange(count))[self.team.rank :: self.team.size], True
+        ):
             with torch.no_grad():
-                total += sum(loss.item() for _, loss in self._losses(ears))
+                total += sum(self.body.loss(part).item() * len(part) for part in self._parts(ears))
             yield self._report()
+        (total,) = self.team.total(total)
         if not math.isfinite(total):
             raise PinnaError("the validation loss became NaN; train again with a lower --learning-rate")
         report = replace(self._report(), validation=total / count)
@@ -136,19 +149,24 @@ class Training:
         self.done, self.loss_sum = 0, 0.0
         yield report
 
+    @property
+    def may_stop(self) -> bool:
+        """Whether `stop_wanted` was set and this is a report at which all processes can stop."""
+        return self.stop_wanted if self.team.size == 1 else self._stoppers > 0
+
     def steps(self, checkpoint: Path | None = None) -> Iterator[Report]:
         """Train to the end, reporting often, and keep the checkpoint file fresh if one is named."""
         if not self._prepared:
             count = self.examples.counts["train"]
             groups = self._groups(np.linspace(0, count - 1, min(PREPARING_EARS, count)).astype(int))
-            self.body.prepare(self._fetched("train", groups))
+            self.body.prepare(ears for _, ears in self._fetched("train", groups, whole=True))
             self._prepared = True
         saved, cost = time.monotonic(), 0.0
         while len(self.losses) < self.recipe.epochs:
             for phase in (self._train_epoch(), self._finish_epoch()):
                 for report in phase:
                     wait = CHECKPOINT_SECONDS if report.validation is None else cost / CHECKPOINT_SHARE
-                    if checkpoint and (now := time.monotonic()) - saved >= wait:
+                    if checkpoint and not self.team.rank and (now := time.monotonic()) - saved >= wait:
                         store.write(checkpoint, self.checkpoint())
                         saved = time.monotonic()
                         cost = saved - now

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from pinna.rig.bones import SEGMENTS, STILL, Skeleton
 from pinna.rig.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
@@ -14,6 +15,7 @@ from pinna.rig.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
 _STEP = 1e-4  # of the central differences that give the joints' derivatives, which are then good to 1e-8
 _BENDS, _SHAPE, _COUNT = BENDS.start, SHAPE.start, len(NAMES)
 Point = tuple[float, float, float]
+_formula = register_jitable(forceinline=True, fastmath=True)  # compiles for the CPU and for CUDA
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Influences:
         return self.starts, self.sources, self.values
 
 
-@njit(inline="always")
+@_formula
 def _shaped(rest: np.ndarray, keys: tuple, amounts: np.ndarray, vertex: int) -> Point:
     starts, key, offset = keys
     x, y, z = rest[vertex, 0], rest[vertex, 1], rest[vertex, 2]
@@ -46,12 +48,12 @@ def _shaped(rest: np.ndarray, keys: tuple, amounts: np.ndarray, vertex: int) -> 
     return x, y, z
 
 
-@njit(inline="always")
+@_formula
 def _dot(row: np.ndarray, p: Point, w: float = 1.0) -> float:
     return row[0] * p[0] + row[1] * p[1] + row[2] * p[2] + row[3] * w
 
 
-@njit(inline="always")
+@_formula
 def _joint(chords: np.ndarray, curve: int, p: Point) -> tuple[int, float]:
     """The joint before a point, and the share of the joint after it."""
     along = min(max(_dot(chords[curve], p), 0.0), float(SEGMENTS))
@@ -59,32 +61,28 @@ def _joint(chords: np.ndarray, curve: int, p: Point) -> tuple[int, float]:
     return curve * (SEGMENTS + 1) + segment, along - segment
 
 
+@_formula
+def skinned(bound: tuple, amounts: np.ndarray, m: np.ndarray, vertex: int) -> Point:
+    """One vertex, for one ear's shape keys and joint matrices."""
+    rest, keys, (starts, curve, weight), chords = bound
+    p = _shaped(rest, keys, amounts, vertex)
+    a, b, c, still = 0.0, 0.0, 0.0, 1.0
+    for entry in range(starts[vertex], starts[vertex + 1]):
+        j, share = _joint(chords, curve[entry], p)
+        before, after, still = weight[entry] * (1 - share), weight[entry] * share, still - weight[entry]
+        a += before * _dot(m[j, 0], p) + after * _dot(m[j + 1, 0], p)
+        b += before * _dot(m[j, 1], p) + after * _dot(m[j + 1, 1], p)
+        c += before * _dot(m[j, 2], p) + after * _dot(m[j + 1, 2], p)
+    return a + still * _dot(m[STILL, 0], p), b + still * _dot(m[STILL, 1], p), c + still * _dot(m[STILL, 2], p)
+
+
 @njit(cache=True, nogil=True, fastmath=True)
-def _skin(
-    rest: np.ndarray,
-    keys: tuple,
-    curves: tuple,
-    chords: np.ndarray,
-    amounts: np.ndarray,
-    matrices: np.ndarray,
-    chosen: np.ndarray,
-) -> np.ndarray:
-    starts, curve, weight = curves
+def _skin(bound: tuple, amounts: np.ndarray, matrices: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     out = np.empty((len(matrices), len(chosen), 3))
     for ear in range(len(matrices)):
         m, amount = matrices[ear], amounts[ear]
         for row, vertex in enumerate(chosen):
-            p = _shaped(rest, keys, amount, vertex)
-            a, b, c, still = 0.0, 0.0, 0.0, 1.0
-            for entry in range(starts[vertex], starts[vertex + 1]):
-                j, share = _joint(chords, curve[entry], p)
-                before, after, still = weight[entry] * (1 - share), weight[entry] * share, still - weight[entry]
-                a += before * _dot(m[j, 0], p) + after * _dot(m[j + 1, 0], p)
-                b += before * _dot(m[j, 1], p) + after * _dot(m[j + 1, 1], p)
-                c += before * _dot(m[j, 2], p) + after * _dot(m[j + 1, 2], p)
-            out[ear, row, 0] = a + still * _dot(m[STILL, 0], p)
-            out[ear, row, 1] = b + still * _dot(m[STILL, 1], p)
-            out[ear, row, 2] = c + still * _dot(m[STILL, 2], p)
+            out[ear, row, 0], out[ear, row, 1], out[ear, row, 2] = skinned(bound, amount, m, vertex)
     return out
 
 
@@ -134,7 +132,7 @@ class Skin:
         self.skeleton = skeleton
         along = skeleton.chord[..., 1] * SEGMENTS / skeleton.length[:, None]
         chords = np.column_stack([along, -np.sum(along * skeleton.ends[:, 0], 1)])  # points to segments from the start
-        self._bound = (
+        self.bound = (
             rest.astype(float),
             Influences.of(keys.swapaxes(0, 1)).arrays,
             Influences.of(weights).arrays,
@@ -143,7 +141,7 @@ class Skin:
 
     def vertices(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """(n, len(chosen), 3) mm for parameters (n, 144)."""
-        return _skin(*self._bound, parameters[:, SHAPE].copy(), self.skeleton.matrices(parameters), chosen)
+        return _skin(self.bound, parameters[:, SHAPE].copy(), self.skeleton.matrices(parameters), chosen)
 
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """Derivatives (len(chosen), 3, 144) of the chosen vertices at one ear's parameters (144,)."""
@@ -153,4 +151,4 @@ class Skin:
         nudges[_BENDS:, BENDS] = _STEP * np.tile(np.eye(PER_CURVE), len(CURVES))
         m = self.skeleton.matrices(np.vstack([parameters + nudges, parameters - nudges, parameters]))
         dm = (m[: len(nudges)] - m[len(nudges) : -1]) / (2 * _STEP)
-        return _derive(*self._bound, parameters[SHAPE].copy(), m[-1], np.moveaxis(dm, 0, 2).copy(), chosen)
+        return _derive(*self.bound, parameters[SHAPE].copy(), m[-1], np.moveaxis(dm, 0, 2).copy(), chosen)

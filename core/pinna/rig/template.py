@@ -56,7 +56,7 @@ class Template:
         return np.zeros(len(NAMES), bool)
 
     @cached_property
-    def _skin(self) -> "Skin":
+    def skin(self) -> "Skin":
         # Sampling needs the digest alone, and must not wait for numba.
         from pinna.rig.skinning import Skin
 
@@ -68,11 +68,11 @@ class Template:
             np.asarray(parameters, float),
             np.arange(len(self.rest))[slice(None) if chosen is None else chosen],
         )
-        return self._skin.vertices(rows.reshape(-1, len(NAMES)), chosen).reshape(*rows.shape[:-1], len(chosen), 3)
+        return self.skin.vertices(rows.reshape(-1, len(NAMES)), chosen).reshape(*rows.shape[:-1], len(chosen), 3)
 
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
         """Derivatives (v, 3, 144) of all or the chosen vertices at one ear's parameters (144,)."""
-        return self._skin.jacobian(
+        return self.skin.jacobian(
             np.asarray(parameters, float), np.arange(len(self.rest)) if chosen is None else chosen
         )
 

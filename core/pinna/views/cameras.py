@@ -65,6 +65,11 @@ class Cameras:
         """(views,) focal lengths in pixels. The axis meets the picture at (size − 1) / 2 in pixel indices."""
         return self.size / 2 / np.tan(np.radians(self.positions[:, 3]) / 2)
 
+    @property
+    def lamps(self) -> np.ndarray:
+        """(views, 3): each at its camera, and of brightness 1."""
+        return np.tile([0.0, 0, 1], (len(self), 1))
+
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
         """Origins (views, 3), and directions (views, size, size, 3) through pixel centres, 1 mm deep."""
         offsets = (np.arange(self.size) - (self.size - 1) / 2) / self.focal[:, None]

@@ -14,7 +14,7 @@ from pinna.files.pictures import depth_channel, read_exr
 from pinna.rig.interface import Rig
 from pinna.views.cameras import Cameras, stored_depth
 from pinna.views.flaws import Flaws, Pictures, random_for
-from pinna.views.rasteriser import EXPOSURE
+from pinna.views.formulas import EXPOSURE
 from pinna.views.rendering import tasks, view_batch, visible_meshes
 
 AREA_SAMPLES = 16

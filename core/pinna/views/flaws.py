@@ -88,12 +88,17 @@ class Flaws:
         return image, depth
 
     def capture(
-        self, vertices: np.ndarray, faces: np.ndarray, nominal: Cameras, random: np.random.Generator
+        self,
+        vertices: np.ndarray,
+        faces: np.ndarray,
+        nominal: Cameras,
+        random: np.random.Generator,
+        draw: Callable[..., Pictures] = rasterise,
     ) -> Pictures:
-        """What `rasterise` gives, with these flaws."""
+        """What `rasterise` or its like gives, with these flaws."""
         if not self:
-            return rasterise(vertices, faces, nominal)
-        return self.apply(lambda cameras, lamps: rasterise(vertices, faces, cameras, lamps), nominal, random)
+            return draw(vertices, faces, nominal)
+        return self.apply(lambda cameras, lamps: draw(vertices, faces, cameras, lamps), nominal, random)
 
 
 def random_for(seed: int, ear: str) -> np.random.Generator:

@@ -14,7 +14,8 @@ from numba import njit
 from pinna.rig.interface import Rig
 from pinna.rig.parameters import DEFAULT
 from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, Cameras, millimetres
-from pinna.views.rasteriser import EXPOSURE, rasterise
+from pinna.views.formulas import EXPOSURE
+from pinna.views.rasteriser import rasterise
 
 COUNT = 512
 FEATURES = 3  # of each probe

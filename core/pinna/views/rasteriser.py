@@ -1,28 +1,21 @@
 """A z-buffer for meshes whose triangles are about a pixel in size.
 
-Each pixel holds one integer, nearness above shade, so that the depth test is a `max`. A mispredicted branch costs
-more than a small triangle does, so triangles within 2 × 2 pixel centres are queued and tested many at a time in
-SIMD; only larger ones get a loop of their own. Both sides of a face are drawn.
+A mispredicted branch costs more than a small triangle does, so triangles within 2 × 2 pixel centres are queued and
+tested many at a time in SIMD; only larger ones get a loop of their own. Both sides of a face are drawn.
 """
 
 import numpy as np
 from numba import float32, int32, njit, uint32, uint64
 
-from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, Cameras
+from pinna.views.cameras import Cameras
+from pinna.views.formulas import across, developed, fragment, projected, view_of
 
-# The lamp is at the camera: grey = 255 × EXPOSURE × cos(incidence) × (camera's distance / point's distance)².
-# Skin that faces the camera from 42 mm in front of the origin is just white.
-EXPOSURE = 0.62
-
-# Nearness is linear in 1 / depth, and hence across a triangle in the picture: 0 at _FAR and 2²³ at _NEAR.
-_NEAR, _FAR = DEPTH_OFFSET + DEPTH_STEP, DEPTH_OFFSET + 65535 * DEPTH_STEP
-_LEVELS = 2**23 - 4
-_GAIN = _LEVELS / (1 / _NEAR - 1 / _FAR)
 _QUEUE = 240
 _BLOCK = 8
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
 _inline = njit(inline="always", error_model="numpy")
+_across, _fragment = _inline(across), _inline(fragment)  # these are twice as fast if numba itself inlines them
 
 
 @_kernel
@@ -32,10 +25,7 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         for axis in range(3):
-            i, j = (axis + 1) % 3, (axis + 2) % 3
-            part = (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j]) - (
-                vertices[b, j] - vertices[a, j]
-            ) * (vertices[c, i] - vertices[a, i])
+            part = _across(vertices, a, b, c, axis)
             normals[axis, a] += part
             normals[axis, b] += part
             normals[axis, c] += part
@@ -47,37 +37,10 @@ def _project(
     points: np.ndarray, normals: np.ndarray, m: np.ndarray, focal: float, lamp: np.ndarray, size: int, out: np.ndarray
 ) -> None:
     """Column, row, nearness and shade of each vertex, four numbers in a row."""
-    centre, scale = float32((size - 1) / 2), float32(focal)
-    (a, b, c, _), (d, e, f, _), (g, h, i, distance) = m[0], m[1], m[2]
-    right, down = lamp[0] * distance, lamp[1] * distance
-    dx, dy, dz = right * a + down * d, right * b + down * e, right * c + down * f
-    power = float32(255 * EXPOSURE) * lamp[2] * (distance * distance + right * right + down * down)
+    view = view_of(m, focal, lamp, size)
     for v in range(points.shape[1]):
-        x, y, z = points[0, v] + g * distance, points[1, v] + h * distance, points[2, v] + i * distance
-        inverse = float32(1) / (g * x + h * y + i * z)
-        squared = (x - dx) ** 2 + (y - dy) ** 2 + (z - dz) ** 2
-        ahead = normals[0, v] * x + normals[1, v] * y + normals[2, v] * z
-        aside = normals[0, v] * dx + normals[1, v] * dy + normals[2, v] * dz
-        facing = ahead - aside if ahead > 0 else aside - ahead
-        out[4 * v] = centre + scale * (a * x + b * y + c * z) * inverse
-        out[4 * v + 1] = centre + scale * (d * x + e * y + f * z) * inverse
-        out[4 * v + 2] = (inverse - float32(1 / _FAR)) * float32(_GAIN)
-        out[4 * v + 3] = min(max(power * facing / (squared * np.sqrt(squared)), float32(1)), float32(255))
-
-
-@_inline
-def _fragment(x: float, y: float, a: tuple, b: tuple, c: tuple) -> int:
-    """The pixel value at (x, y) of the triangle with corners (column, row, nearness, shade); 0 outside it.
-
-    Two triangles that share an edge get its area with opposite signs to the last bit, so no pixel slips between.
-    """
-    ax, ay, bx, by, cx, cy = a[0] - x, a[1] - y, b[0] - x, b[1] - y, c[0] - x, c[1] - y
-    u, v, w = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
-    whole = float32(1) / (u + v + w)
-    u, v, w = u * whole, v * whole, w * whole
-    nearness, shade = u * a[2] + v * b[2] + w * c[2], u * a[3] + v * b[3] + w * c[3]
-    inside = (u >= 0) & (v >= 0) & (w >= 0) & (nearness >= 1) & (nearness <= _LEVELS)
-    return int32(int32(nearness) << 8 | int32(shade + float32(0.5))) if inside else int32(0)
+        point, normal = (points[0, v], points[1, v], points[2, v]), (normals[0, v], normals[1, v], normals[2, v])
+        out[4 * v], out[4 * v + 1], out[4 * v + 2], out[4 * v + 3] = projected(point, normal, view)
 
 
 @_inline
@@ -150,10 +113,8 @@ def _scan(screen: np.ndarray, faces: np.ndarray, size: int, buffer: np.ndarray) 
 def _develop(buffer: np.ndarray, image: np.ndarray, depth: np.ndarray) -> None:
     """Split the buffer into image and depth, and clear it."""
     for pixel in range(len(buffer)):
-        value = buffer[pixel]
-        millimetres = float32(1) / (float32(int32(value >> 8)) * float32(1 / _GAIN) + float32(1 / _FAR))
-        level = int32((millimetres - float32(DEPTH_OFFSET - DEPTH_STEP / 2)) * float32(1 / DEPTH_STEP))
-        image[pixel], depth[pixel], buffer[pixel] = value & 255, level if value else 0, 0
+        image[pixel], depth[pixel] = developed(buffer[pixel])
+        buffer[pixel] = 0
 
 
 @_kernel
@@ -187,6 +148,6 @@ def rasterise(
     shape = len(cameras), cameras.size, cameras.size
     image, depth = np.empty(shape, np.uint8), np.empty(shape, np.uint16)
     mesh = np.ascontiguousarray(vertices, np.float32), np.ascontiguousarray(faces, np.uint32)
-    lamps = np.tile([0, 0, 1], (len(cameras), 1)) if lamps is None else lamps
+    lamps = cameras.lamps if lamps is None else lamps
     _draw(*mesh, cameras.matrices.astype(np.float32), cameras.focal, lamps.astype(np.float32), image, depth)
     return image, depth

@@ -1,22 +1,26 @@
 """From parameters or meshes to views."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.files.batch import Batch, regroup
 from pinna.files.packed import Packed
-from pinna.parallel import cores, ordered_map
+from pinna.gpu import own_kernels_on_gpu
+from pinna.parallel import Workers, cores, ordered_map
 from pinna.rig.interface import Rig
 from pinna.rig.meshing import as_left, mesh
 from pinna.views.cameras import DEPTH_OFFSET, Cameras
-from pinna.views.flaws import Flaws, random_for
+from pinna.views.flaws import Flaws, Pictures, random_for
+from pinna.views.rasteriser import rasterise
 
 AIM_MM = 50  # some vertex of an ear lies this near to the point at which the cameras aim
 SPECK_MM = 15  # an ear is 80 mm across; in cm or inches it would be 8 or 3
 _TASK_PIXELS = 16 << 20  # what one thread takes on at a time
+_REMOTE_TASKS = 4  # so many of those go to another machine together
 _BATCH_PIXELS = 48 << 20  # about 12 MB once compressed
 _MEMORY_PIXELS = 100 << 20  # all threads together, at 5 bytes each
 
@@ -70,14 +74,25 @@ def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndar
     return replace(meshes, kind="views", rows=rows, shared=shared)
 
 
+@cache
+def _rasteriser(device: str) -> Callable[..., Pictures]:
+    if not own_kernels_on_gpu(device):
+        return rasterise
+    from pinna.views.cuda import Renderer
+
+    return Renderer().pictures
+
+
 def render(
     batches: Iterable[Batch],
     cameras: Cameras | None = None,
     rig: Rig | None = None,
     flaws: Flaws | None = None,
     seed: int = 0,
+    device: str = "auto",
+    workers: Workers | None = None,
 ) -> Iterator[Batch]:
-    """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores."""
+    """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores or by `workers`."""
     cameras, flaws = cameras or Cameras.standard(), flaws or Flaws()
     pixels = len(cameras) * cameras.size**2
     ears = int(np.clip(_TASK_PIXELS // pixels, 1, 10))
@@ -85,10 +100,13 @@ def render(
     def draw(task: Batch) -> Batch:
         meshes = visible_meshes(task, cameras, rig)
         pictures = (
-            flaws.capture(vertices, meshes.shared["faces"], cameras, random_for(seed, ear))
+            flaws.capture(vertices, meshes.shared["faces"], cameras, random_for(seed, ear), _rasteriser(device))
             for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"])
         )
         return view_batch(meshes, cameras, pictures)
 
-    drawn = ordered_map(draw, tasks(batches, ears), min(cores(), _MEMORY_PIXELS // max(pixels, 2 << 20)))
+    if workers:
+        drawn = workers.map(draw, tasks(batches, _REMOTE_TASKS * ears))
+    else:
+        drawn = ordered_map(draw, tasks(batches, ears), min(cores(), _MEMORY_PIXELS // max(pixels, 2 << 20)))
     return regroup(drawn, int(np.clip(_BATCH_PIXELS // pixels, 1, 256)))

@@ -3,16 +3,15 @@ import pytest
 
 import pinna
 from pinna.fitting.refinement import refine
-from pinna.rig.parameters import DEFAULT, PARAMETERS
+from pinna.rig.parameters import DEFAULT
 from pinna.views.cameras import stored_depth
 
 CAMERAS = pinna.Cameras.standard()
-LOCATIONS = np.array([parameter.group == "location" for parameter in PARAMETERS])
 
 
 def error(rig, truth, depth):
     """The Hausdorff distance that is left after refining from the template."""
-    parameters, _ = refine(DEFAULT, depth, CAMERAS, LOCATIONS, rig)
+    parameters = refine(DEFAULT, depth, CAMERAS, rig)
     return pinna.distance(*(pinna.Mesh(rig.vertices(ear), rig.faces) for ear in (parameters, truth)))["hausdorff"]
 
 
@@ -39,5 +38,4 @@ def test_an_ear_beyond_the_networks_parameters_gets_all_of_them(rig, draw):
 
 
 def test_empty_views_leave_the_answer_alone(rig):
-    parameters, residual = refine(DEFAULT, np.zeros((25, 256, 256), np.uint16), CAMERAS, LOCATIONS, rig)
-    assert np.array_equal(parameters, DEFAULT) and np.isnan(residual)
+    assert np.array_equal(refine(DEFAULT, np.zeros((25, 256, 256), np.uint16), CAMERAS, rig), DEFAULT)

@@ -1,14 +1,19 @@
+from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pytest
 import torch
+from timm.models.swin_transformer_v2 import WindowAttention
 
 import pinna
-from pinna.learning.architectures import ARCHITECTURES
+from pinna.learning.architectures import ARCHITECTURES, cnn_reg, swin_xt
+from pinna.learning.attention import Attention
+from pinna.learning.body import Ears
 from pinna.learning.examples import Rendered
 from pinna.learning.recipe import Recipe
+from pinna.learning.swin import attend_padded
 from pinna.learning.training import Training
 
 
@@ -17,15 +22,15 @@ def start(arch, **changes):
     return Training(Rendered(recipe), recipe, "cpu")
 
 
-@pytest.mark.parametrize(("arch", "weights"), [("cnn-reg", 5_836_374), ("swin-xt", 5_847_510)])
-def test_weight_counts_are_the_studys(arch, weights):
-    assert sum(weight.numel() for weight in ARCHITECTURES[arch].build(50, 256, 54).parameters()) == weights
+@pytest.mark.parametrize(("build", "weights"), [(cnn_reg, 5_836_374), (swin_xt, 5_847_510)])
+def test_weight_counts_are_the_studys(build, weights):
+    assert sum(weight.numel() for weight in build(50, 256, 54).parameters()) == weights
 
 
-@pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.parametrize("build", [cnn_reg, swin_xt])
 @pytest.mark.parametrize(("channels", "size"), [(1, 8), (6, 50), (18, 100)])
-def test_any_size_and_view_count(arch, channels, size):
-    answer = ARCHITECTURES[arch].build(channels, size, 7)(torch.randn(2, channels, size, size))
+def test_any_size_and_view_count(build, channels, size):
+    answer = build(channels, size, 7)(torch.randn(2, channels, size, size))
     assert answer.shape == (2, 7) and answer.isfinite().all()
 
 
@@ -52,18 +57,18 @@ def test_the_best_epoch_is_kept():
     training, weights = start("cnn-reg", epochs=4), []
     for report in training.steps():
         if report.validation is not None:
-            weights.append(training.network.body[-1].weight.detach().numpy().copy())
+            weights.append(training.body.layers[-1].weight.detach().numpy().copy())
             with torch.no_grad():
-                training.network.body[-1].bias += 5 * (report.epoch >= 2)
+                training.body.layers[-1].bias += 5 * (report.epoch >= 2)
     best = np.argmin([validation for _, validation in training.losses])
     assert best < 3 and np.array_equal(training.result().shared["weights/6.weight"], weights[best])
 
 
 def test_depth_goes_in_as_the_study_scales_it():
-    network = start("cnn-reg").network
+    body = start("cnn-reg").body
     image, depth = np.full((1, 1, 32, 32), 51, np.uint8), np.zeros((1, 1, 32, 32), np.uint16)
     depth[0, 0, 0, :3] = (np.array([200, 180, 220]) - 72) * 256
-    grey, nearness = network.channels(image, depth)[0, :, 0, :4]
+    grey, nearness = body.channels(Ears(body.task.cameras, image, depth))[0, :, 0, :4]
     assert grey.tolist() == pytest.approx([0.2] * 4) and nearness.tolist() == pytest.approx([0, 0.1, -0.1, 0], abs=1e-6)
 
 
@@ -77,10 +82,20 @@ def test_prediction_never_reads_the_truth(trained):
         next(pinna.predict([replace(views, rig="other")], network))
 
 
-def test_swin_predicts_in_groups_what_timm_does_at_once():
-    swin, x = ARCHITECTURES["swin-xt"].build(2, 96, 5).eval(), torch.randn(3, 2, 96, 96)
-    for weight in swin.parameters():
+def test_swin_gives_timms_outputs_and_gradients():
+    ours, x = swin_xt(2, 96, 5).eval(), torch.randn(3, 2, 96, 96)
+    for weight in ours.parameters():
         weight.data += 0.05 * torch.randn_like(weight)
-    with torch.no_grad():
-        grouped = swin(x)
-    torch.testing.assert_close(grouped, swin(x), atol=1e-4, rtol=1e-4)
+    stock = deepcopy(ours)
+    for module in stock.modules():
+        if isinstance(module, WindowAttention):
+            module.__class__ = WindowAttention
+    answers = [network(x) for network in (ours, stock)]
+    torch.testing.assert_close(*answers, atol=1e-4, rtol=1e-4)
+    sum(answer.square().sum() for answer in answers).backward()
+    assert all((a.grad - b.grad).norm() < 1e-3 * b.grad.norm() for a, b in zip(ours.parameters(), stock.parameters()))
+
+
+def test_the_gpus_attention_equals_the_cpus():
+    inputs = *torch.randn(3, 6, 4, 3, 16), torch.randn(4, 16, 16), torch.randn(2, 16, 16)
+    torch.testing.assert_close(attend_padded(*inputs), Attention.apply(*inputs), atol=1e-5, rtol=1e-4)

@@ -5,7 +5,7 @@ from scipy.ndimage import maximum_filter, minimum_filter
 
 import pinna
 from pinna.files.meshes import mesh_batch
-from pinna.views.rasteriser import EXPOSURE
+from pinna.views.formulas import EXPOSURE
 from pinna.views.rendering import check_visible
 
 SQUARE = np.array([[-1, 0, -1], [1, 0, -1], [1, 0, 1], [-1, 0, 1.0]]), np.array([[0, 1, 2], [0, 2, 3]])

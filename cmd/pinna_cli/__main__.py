@@ -1,0 +1,3 @@
+from pinna_cli.main import main
+
+main()

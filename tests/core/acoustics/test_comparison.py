@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import sofar
+
+import pinna
+from pinna.acoustics.directions import interaural, named_grid
+from pinna.files.grids import read_grid
+
+
+@pytest.fixture(scope="module")
+def made():
+    """Echoes whose delay follows the polar angle, as a pinna's do."""
+    positions = named_grid("sphere")
+    lateral, polar = interaural(positions)
+    frequencies = np.fft.rfftfreq(256)
+    ears = [np.exp(-2j * np.pi * np.outer(50 + sign * np.round(lateral / 6), frequencies)) for sign in (-1, 1)]
+    echo = 1 + 0.9 * np.exp(-2j * np.pi * np.outer(2 + (polar + 90) / 30, frequencies))
+    values = np.fft.irfft(np.stack(ears, 1) * echo[:, None])
+    return pinna.Hrtf(positions, ("left", "right"), np.array([[0, 70, 0], [0, -70, 0.0]]), values, 48000)
+
+
+def test_known_differences(made):
+    same, *bands = pinna.hrtf_distance(made, made)
+    assert [same[key] for key in ("itd", "ild", "lsd")] == [0, 0, 0] and len(bands) == 6
+    values = np.stack([2 * made.values[:, 0], np.roll(made.values[:, 1], 3, 1)], 1)
+    row = pinna.hrtf_distance(replace(made, values=values), made)[0]
+    assert [row[key] for key in ("itd", "ild", "lsd")] == pytest.approx([62.5, 6.0206, 3.0103], rel=1e-3)
+
+
+def test_other_grids_and_rates_are_matched_and_explained(made):
+    notes, other = [], made.take(np.arange(0, 2034, 2)).resampled(44100)
+    row = pinna.hrtf_distance(other, made, 16000, note=notes.append)[0]
+    assert row["lsd"] < 0.05 and row["itd"] < 1
+    assert "1,017 of the 1,017 directions" in notes[0] and any("44100" in note for note in notes)
+    with pytest.raises(pinna.PinnaError, match="no direction"):
+        pinna.hrtf_distance(made.take(np.array([0])), made.take(np.array([-1])))
+
+
+def test_localisation_fails_through_ears_that_swap_front_and_back(made):
+    own = pinna.hrtf_distance(made, made, uncertainty=0.5)[0]
+    assert own["polar_error"] == own["own_polar_error"] and 15 < own["polar_error"] < 30 and own["quadrant_errors"] < 5
+    turned = replace(made, positions=np.c_[(180 - made.positions[:, 0]) % 360, made.positions[:, 1:]])
+    assert pinna.hrtf_distance(turned, made, uncertainty=0.5)[0]["quadrant_errors"] > 50
+
+
+@pytest.mark.parametrize("sides", [("left", "right"), ("right",)])
+@pytest.mark.parametrize("spectra", [False, True])
+def test_sofa_files_verify_and_come_back(made, tmp_path, sides, spectra):
+    hrtf, frequencies = made.take(np.arange(0, 2034, 100)).of_sides(sides), np.array([500.0, 9000])
+    hrtf = replace(hrtf, values=hrtf.spectra(frequencies), rate=0, frequencies=frequencies) if spectra else hrtf
+    pinna.write_sofa(path := tmp_path / "é x.sofa", hrtf)
+    assert sofar.read_sofa(str(path)).GLOBAL_SOFAConventions.startswith("SimpleFreeField") == (len(sides) == 2)
+    back = pinna.read_sofa(path)
+    assert back.sides == sides and np.array_equal(back.values, hrtf.values)
+    assert back.positions[1:] == pytest.approx(hrtf.positions[1:]) == read_grid(path)[1:]
+
+
+def test_stored_delays_and_a_turned_listener_are_applied(made, tmp_path):
+    pinna.write_sofa(path := tmp_path / "a.sofa", hrtf := made.take(np.array([1000])))
+    with h5py.File(path, "r+") as file:
+        file["Data.Delay"][0], file["ListenerView"][0] = (0, 6), (0, 1, 0)
+    back = pinna.read_sofa(path)
+    assert back.itd() - hrtf.itd() == pytest.approx(125)
+    assert back.positions[0, 0] == pytest.approx((hrtf.positions[0, 0] - 90) % 360)
+
+
+def test_other_peoples_files(data):
+    kemar, pulse = (pinna.read_sofa(data / f"formats/{name}.sofa") for name in ("mit_kemar", "pulse"))
+    left = np.abs(kemar.positions[:, :2] - [90, 0]).sum(1).argmin()
+    assert kemar.values.shape == (710, 2, 512) and 600 < kemar.itd()[left] < 800
+    assert pinna.hrtf_distance(kemar, pulse)[0]["lsd"] > 5

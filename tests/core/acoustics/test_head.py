@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import trimesh
+
+import pinna
+from pinna.acoustics import skulls
+from pinna.acoustics.grading import graded
+from pinna.acoustics.panels import Panels
+from pinna.acoustics.soundness import is_sound, nearest_on
+from pinna.files.batch import regroup
+
+
+def assert_good(head):
+    solid, microphones = trimesh.Trimesh(head.mesh.vertices, head.mesh.faces, process=False), head.microphones
+    assert is_sound(head.mesh) and solid.is_volume and solid.euler_number == 2
+    assert microphones["left"] == pytest.approx(-microphones["right"], abs=1e-6) and microphones["left"][1] > 50
+    assert nearest_on(head.mesh, list(microphones.values()))[0].max() < 1e-6
+
+
+def test_drawn_ears_give_sound_heads():
+    for ear in regroup(pinna.sample(4, 8, ["all"]), 1):
+        notes = []
+        assert_good(pinna.head([ear], note=notes.append))
+        assert "mirrored" in notes[-1]
+
+
+def test_two_ears_keep_their_shapes_on_a_head_of_the_given_size(rig, draw):
+    head = pinna.head(pinna.sample(2), width=160, depth=190, height=230)
+    assert_good(head)
+    assert np.ptp(head.mesh.vertices, axis=0)[::2] == pytest.approx([190, 230], abs=1)
+    for ear, sign in zip(rig.vertices(draw(2)), (1, -1)):
+        placed = (ear - ear[np.linalg.norm(rig.rest, axis=1).argmin()] + [0, 73, 0]) * [1, sign, 1]
+        assert nearest_on(head.mesh, placed[::50])[0].max() < 1e-6
+    with pytest.raises(pinna.PinnaError, match="one or two ears"):
+        pinna.head(pinna.sample(3))
+
+
+@pytest.mark.parametrize("scan", ["closed", "open", "cloud", "face"])
+def test_a_scans_own_head_is_used_if_it_is_whole(scan):
+    true = pinna.head(pinna.sample(1), depth=170)
+    vertices, faces = true.mesh.vertices, true.mesh.faces
+    kept = {"open": vertices[:, 2] > -65, "face": vertices[:, 0] > -35}.get(
+        scan, np.full(len(vertices), scan != "cloud")
+    )
+    faces, turn = (
+        faces[kept[faces].all(1)],
+        trimesh.transformations.random_rotation_matrix([0.3, 0.5, 0.9]) @ np.diag([0.1] * 3 + [1]),
+    )
+    vertices = vertices[kept] if scan == "face" else vertices
+    faces = (np.cumsum(kept) - 1)[faces] if scan == "face" else faces
+    transform = turn @ trimesh.transformations.translation_matrix(true.microphones["left"])
+    (ear,), notes = pinna.sample(1), []
+    rows = {**ear.rows, "side": np.array(["left"]), "transform": transform[None]}
+    shared = {**ear.shared, "head/vertices": vertices @ turn[:3, :3].T, "head/faces": faces}
+    head = pinna.head([replace(ear, rows=rows, shared=shared)], note=notes.append)
+    assert_good(head)
+    assert ("smooth head" in notes[0]) == (scan == "face")
+    assert np.ptp(head.mesh.vertices[:, 0]) == pytest.approx(skulls.Size().depth if scan == "face" else 170, abs=2)
+
+
+def test_grading_is_fine_at_the_ear_and_stays_on_the_skin():
+    head = pinna.head(pinna.sample(1))
+    mesh = graded(head.mesh, head.microphones["left"][None], 30)
+    panels = Panels(mesh)
+    near = np.linalg.norm(panels.centres - head.microphones["left"], axis=1) < 20
+    assert is_sound(mesh) and len(panels) < len(head.mesh.faces) / 2
+    assert np.median(panels.longest[near]) < 2 and np.median(nearest_on(head.mesh, panels.centres[near])[0]) < 0.03
