@@ -2,17 +2,21 @@
 ARG BASE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
+ARG EXTRAS=blender,cluster,cuda,fad
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY core core
 COPY cmd cmd
-RUN python3 -m venv /opt/pinna && /opt/pinna/bin/pip install --no-cache-dir .
+RUN python3 -m venv /opt/pinna && /opt/pinna/bin/pip install --no-cache-dir ".[${EXTRAS}]"
 
 FROM ${BASE}
+# Blender's module links against these even when it shows no window.
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends \
+    libgl1 libsm6 libxext6 libxfixes3 libxi6 libxkbcommon0 libxrender1 libxt6 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/pinna /opt/pinna
 RUN useradd --create-home --uid 1000 pinna && install -d -o pinna /data
 # The caches lie where any user may write, since `--user` often replaces the image's own.
-ENV PATH=/opt/pinna/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib \
+ENV PATH=/opt/pinna/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib HF_HOME=/tmp/huggingface USER=pinna \
     NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER pinna
 WORKDIR /data

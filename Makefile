@@ -14,14 +14,15 @@ test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest --numprocesses 2
 
 benchmark: .venv/.benchmark
-	$(BIN)/python tests/benchmarks/pipeline.py
+	$(BIN)/python tests/benchmarks/speed.py
 
-# Rebuilds the stored rig from core/pinna/rig/build. This changes the rig's digest.
+# Rebuilds the stored rig from core/pinna/anatomy. This changes the rig's digest.
 template: .venv/.template
-	$(BIN)/python -m pinna.rig.build
+	$(BIN)/python -m pinna.anatomy
 
 # Retrains the shipped network: about half an hour on one core. It must follow every change of the template.
 network: .venv/.plain

@@ -6,10 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
 
 import pinna
 
 ROOT = Path(__file__).parents[1]
+
+# Quick and the same every time. `--hypothesis-profile fuzz` searches for minutes, from new seeds.
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("fuzz", settings.get_profile("quick"), max_examples=3000, derandomize=False)
+settings.load_profile("quick")
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other worker has the other core
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +98,7 @@ def blend(tmp_path_factory):
     """The built-in rig as a Blender file."""
     if find_spec("bpy") is None:
         pytest.skip("the extra `blender` is not installed")
-    from pinna.rig.blend import BlendRig
+    from pinna.blender.rig import BlendRig
 
     BlendRig().save(path := tmp_path_factory.mktemp("blend") / "ear.blend")
     return path

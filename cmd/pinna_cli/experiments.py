@@ -7,10 +7,10 @@ import numpy as np
 import typer
 
 from pinna.aliases import Row
-from pinna.files.batch import join
+from pinna.data.batch import join
+from pinna.data.parameters import DEFAULT, NAMES
 from pinna.files.sounds import read_ranks, read_sound, recordings
 from pinna.rig.interface import matching_rig
-from pinna.rig.parameters import DEFAULT, NAMES
 from pinna.sound import protocol, textures
 from pinna.sound.metrics import Metrics
 from pinna.sound.protocol import Series

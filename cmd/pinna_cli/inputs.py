@@ -13,8 +13,8 @@ from typing import IO
 
 import typer
 
+from pinna.data.batch import Batch
 from pinna.files import store
-from pinna.files.batch import Batch
 from pinna.files.meshes import READABLE, format_of, mesh_batch
 from pinna.rig.interface import Rig, default_rig
 from pinna_cli.messages import say
@@ -58,7 +58,7 @@ def load_rig(path: Path | None) -> Rig | None:
     """The rig that --rig names."""
     if path is None or str(path) == "builtin":
         return default_rig() if path else None
-    from pinna.rig.blend import BlendRig
+    from pinna.blender.rig import BlendRig
 
     return BlendRig(path)
 
@@ -78,11 +78,11 @@ class Source:
         if path is None or not is_foreign(path):
             return self._by_content(place(path))
         if path.is_dir():
-            from pinna.files.folders import read_folder
+            from pinna.exchange.folders import read_folder
 
             return read_folder(path, self.depth_encoding, say, self.rig)
         if format_of(path) == "blend":
-            from pinna.rig.blend import BlendRig
+            from pinna.blender.rig import BlendRig
 
             return iter([BlendRig(path).saved_pose()])
         if format_of(path) in TEXT:
@@ -94,7 +94,7 @@ class Source:
         return (batch for path in paths or [Path("-")] for batch in self.read(path))
 
     def _table(self, file: store.Place) -> Batch:
-        from pinna.files.parameter_tables import read_parameters
+        from pinna.exchange.parameter_tables import read_parameters
 
         return read_parameters(file, self.rig, self.units)
 

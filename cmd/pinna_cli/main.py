@@ -58,7 +58,7 @@ def _pinna(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Draw, render, recover and score outer ears, with small commands that pipe HDF5 to each other.
+    """From outer ears to HRTFs and what is heard through them, in small commands that pipe HDF5 to each other.
 
     Lengths are in mm and angles in degrees; +x is front, +y left and +z up.
 

@@ -13,10 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+from pinna.data.batch import Batch, regroup, step
 from pinna.errors import PinnaError
 from pinna.files import store, stream, tables
 from pinna.files.atomic import cannot_write, new_file
-from pinna.files.batch import Batch, regroup, step
 from pinna.files.meshes import READABLE, format_of
 from pinna_cli.messages import counted, say
 
@@ -141,7 +141,7 @@ class Sink:
     def write(self, batches: Iterable[Batch], seed: int | None = None) -> None:
         batches = stamped(counted(batches), seed)
         if self.path and self.path.suffix.lower() == ".csv":
-            from pinna.files.parameter_tables import write_plain
+            from pinna.exchange.parameter_tables import write_plain
 
             write_plain(self.path, parameters_alone(batches))
             return

@@ -14,8 +14,8 @@ from pinna.acoustics.simulation import Simulation
 from pinna.acoustics.solution import Settings, Solution, digest
 from pinna.cluster import cluster
 from pinna.errors import PinnaError
+from pinna.exchange.mesh2hrtf import write_project
 from pinna.files import store
-from pinna.files.mesh2hrtf import write_project
 from pinna_cli.messages import duration, say, status
 from pinna_cli.outputs import claim, this_step
 

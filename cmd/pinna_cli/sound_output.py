@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pinna.data.sound import Sound
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.files.meshes import format_of
 from pinna.files.sounds import WRITABLE, encode
-from pinna.sound.clip import Sound
 from pinna_cli.messages import say
 from pinna_cli.outputs import Paths, claim, destination, print_bytes
 

@@ -1,4 +1,4 @@
-"""Draw, render, recover and score parametric outer ears. Lengths are in mm, angles in degrees.
+"""Parametric outer ears, their HRTFs, and sound metrics. Lengths are in mm, angles in degrees.
 
 Names load on first use, so importing pinna costs nothing and torch is needed only for networks.
 """
@@ -6,16 +6,19 @@ Names load on first use, so importing pinna costs nothing and torch is needed on
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pinna.caching import ensure_cache
 from pinna.errors import PinnaError
 from pinna.version import __version__
+
+ensure_cache()
 
 _HOMES = {
     "acoustics.comparison": ("hrtf_distance",),
     "acoustics.head": ("Head", "head"),
-    "acoustics.hrtf": ("Hrtf",),
+    "data.hrtf": ("Hrtf",),
     "acoustics.pipeline": ("hrtf",),
     "acoustics.solution": ("Settings",),
-    "files.batch": ("Batch",),
+    "data.batch": ("Batch",),
     "files.meshes": ("Mesh", "read_mesh", "write_mesh"),
     "files.sofa": ("read_sofa", "write_sofa"),
     "files.sounds": ("read_sound",),
@@ -26,16 +29,16 @@ _HOMES = {
     "learning.prediction": ("predict",),
     "metrics.distances": ("distance",),
     "rig.anthropometry": ("measure",),
-    "rig.blend": ("BlendRig",),
+    "blender.rig": ("BlendRig",),
     "rig.meshing": ("mesh",),
-    "rig.parameters": ("DEFAULT", "NAMES"),
+    "data.parameters": ("DEFAULT", "NAMES"),
     "rig.sampling": ("parameter_batch", "sample"),
     "rig.template": ("template",),
     "sound.binaural": ("listen",),
-    "sound.clip": ("Sound",),
+    "data.sound": ("Sound",),
     "sound.metrics": ("Metrics", "sound_distance"),
     "sound.textures": ("texture",),
-    "views.cameras": ("Cameras", "millimetres"),
+    "data.cameras": ("Cameras", "millimetres"),
     "views.flaws": ("Flaws",),
     "views.rasteriser": ("rasterise",),
     "views.rendering": ("render",),
@@ -47,10 +50,16 @@ if TYPE_CHECKING:
     from pinna.acoustics.comparison import hrtf_distance as hrtf_distance
     from pinna.acoustics.head import Head as Head
     from pinna.acoustics.head import head as head
-    from pinna.acoustics.hrtf import Hrtf as Hrtf
     from pinna.acoustics.pipeline import hrtf as hrtf
     from pinna.acoustics.solution import Settings as Settings
-    from pinna.files.batch import Batch as Batch
+    from pinna.blender.rig import BlendRig as BlendRig
+    from pinna.data.batch import Batch as Batch
+    from pinna.data.cameras import Cameras as Cameras
+    from pinna.data.cameras import millimetres as millimetres
+    from pinna.data.hrtf import Hrtf as Hrtf
+    from pinna.data.parameters import DEFAULT as DEFAULT
+    from pinna.data.parameters import NAMES as NAMES
+    from pinna.data.sound import Sound as Sound
     from pinna.files.meshes import Mesh as Mesh
     from pinna.files.meshes import read_mesh as read_mesh
     from pinna.files.meshes import write_mesh as write_mesh
@@ -66,23 +75,21 @@ if TYPE_CHECKING:
     from pinna.learning.prediction import predict as predict
     from pinna.metrics.distances import distance as distance
     from pinna.rig.anthropometry import measure as measure
-    from pinna.rig.blend import BlendRig as BlendRig
     from pinna.rig.meshing import mesh as mesh
-    from pinna.rig.parameters import DEFAULT as DEFAULT
-    from pinna.rig.parameters import NAMES as NAMES
     from pinna.rig.sampling import parameter_batch as parameter_batch
     from pinna.rig.sampling import sample as sample
     from pinna.rig.template import template as template
     from pinna.sound.binaural import listen as listen
-    from pinna.sound.clip import Sound as Sound
     from pinna.sound.metrics import Metrics as Metrics
     from pinna.sound.metrics import sound_distance as sound_distance
     from pinna.sound.textures import texture as texture
-    from pinna.views.cameras import Cameras as Cameras
-    from pinna.views.cameras import millimetres as millimetres
     from pinna.views.flaws import Flaws as Flaws
     from pinna.views.rasteriser import rasterise as rasterise
     from pinna.views.rendering import render as render
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

@@ -19,11 +19,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 import pinna
-from pinna.acoustics.directions import spherical
-from pinna.acoustics.hrtf import decibels
 from pinna.acoustics.soundness import is_sound
-from pinna.files.batch import regroup
-from pinna.files.mesh2hrtf import write_project
+from pinna.data.batch import regroup
+from pinna.data.directions import spherical
+from pinna.data.hrtf import decibels
+from pinna.exchange.mesh2hrtf import write_project
 from pinna.fitting.scans import fit_batch
 
 

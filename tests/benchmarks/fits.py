@@ -12,10 +12,10 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import pinna
+from pinna.data.cameras import Cameras
 from pinna.files.meshes import each_mesh
 from pinna.fitting.scans import fit_batch
 from pinna.fitting.skin import skin_of
-from pinna.views.cameras import Cameras
 
 FIVE_VIEWS = Cameras(
     np.array([(az, el, 200, 39.6) for az, el in ((90, 0), (45, 0), (135, 0), (90, 50), (90, -50))]), 512

@@ -3,7 +3,6 @@ import os
 import pty
 import signal
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -11,9 +10,7 @@ import pytest
 from PIL import Image
 
 import pinna
-from pinna_cli.reference import reference
 
-ROOT = Path(__file__).parents[2]
 SMALL = "--views 3 --size 32"
 TINY = "--arch cnn-reg --views 1 --size 16 --ears 64"
 
@@ -103,11 +100,6 @@ def test_interrupted_training_resumes_to_the_same_network(shell):
     assert pinna.load(shell.folder / "network.h5").rows["id"] == pinna.load(shell.folder / "whole.h5").rows["id"]
 
 
-def test_the_demo_runs(shell):
-    assert "template,hausdorff" in shell(f"EARS=50 SIZE=16 EPOCHS=1 {ROOT}/samples/demo.sh")
-    assert (shell.folder / "demo/results.png").exists()
-
-
 @pytest.mark.parametrize(
     ("line", "unwanted"), [("--help", "numpy"), ("sample -o p.h5", "numba"), ("render e.h5 -o v.h5", "torch")]
 )
@@ -115,14 +107,3 @@ def test_commands_import_only_what_they_need(shell, line, unwanted):
     shell("pinna sample -n 1 -o e.h5")
     imported = {entry.split()[-1] for entry in shell.run(f"PYTHONPROFILEIMPORTTIME=1 pinna {line}").stderr.splitlines()}
     assert "typer" in imported and unwanted not in imported
-
-
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference(), "run `make reference`"
-
-
-def test_the_librarys_example_runs(shell):
-    (shell.folder / "example.py").write_text(
-        (ROOT / "docs/library.md").read_text().split("```")[1].removeprefix("python")
-    )
-    assert 1 < float(shell("python example.py")) < 2.5

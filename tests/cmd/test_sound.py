@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 import pinna
-from pinna.sound.clip import resampled
+from pinna.data.sound import resampled
 
 
 def rows(text):

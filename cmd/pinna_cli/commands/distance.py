@@ -32,9 +32,9 @@ def run(
 
     Example: pinna distance pred.ply target.ply
     """
+    from pinna.data.batch import Histories
     from pinna.errors import PinnaError
     from pinna.files import store, tables
-    from pinna.files.batch import Histories
     from pinna.files.meshes import COLOURED, format_of, write_mesh
     from pinna.metrics.distances import nearest
     from pinna.metrics.scoring import Pair, matched_pairs, prediction_pairs, score

@@ -15,7 +15,7 @@ def run(
 
     Example: pinna fit scan.ply | pinna measure
     """
-    from pinna.files.batch import Histories
+    from pinna.data.batch import Histories
     from pinna.files.tables import table
     from pinna.rig.anthropometry import measurements
     from pinna_cli.inputs import Source

@@ -38,7 +38,7 @@ def run(
 
     Example: pinna sample -n 1 | pinna mesh -o ear.ply
     """
-    from pinna.files.batch import Batch
+    from pinna.data.batch import Batch
     from pinna.files.meshes import WRITABLE, each_mesh, format_of, write_mesh, write_meshes
     from pinna.rig.meshing import in_ear_frame, mesh
     from pinna_cli.inputs import Source

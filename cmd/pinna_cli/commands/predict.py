@@ -34,9 +34,9 @@ def run(
 
     Example: pinna sample | pinna render | pinna predict | pinna distance | pinna stats
     """
+    from pinna.data.batch import Batch
     from pinna.errors import PinnaError
     from pinna.files import store
-    from pinna.files.batch import Batch
     from pinna.learning.stored import SHIPPED
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import Source

@@ -59,7 +59,7 @@ def run(
     Example: pinna sample | pinna render --views 9 --size 128 -o views.h5
     """
     from pinna.cluster import cluster
-    from pinna.views.cameras import Cameras
+    from pinna.data.cameras import Cameras
     from pinna.views.flaws import Flaws
     from pinna.views.rendering import render
     from pinna_cli.inputs import Source
@@ -86,7 +86,7 @@ def run(
             batches = render(inputs.read(source), cameras, inputs.rig, flaws, seed, str(device), workers)
         batches = stamped(batches, seed if flaws else None)
         if images:
-            from pinna.files.folders import write_folder
+            from pinna.exchange.folders import write_folder
 
             batches = write_folder(images, batches)
         if sink:

@@ -25,8 +25,8 @@ def run(
 
     Example: pinna rig -o ear.blend
     """
+    from pinna.data.parameters import DEFAULT, PARAMETERS
     from pinna.rig.interface import matching_rig
-    from pinna.rig.parameters import DEFAULT, PARAMETERS
     from pinna_cli.inputs import Source
     from pinna_cli.outputs import TableSink, claim, only_ear, parameters_alone
 
@@ -38,7 +38,7 @@ def run(
         TableSink(output, json, force).write([asdict(p) for p, lacking in zip(PARAMETERS, lacks) if not lacking])
         return
 
-    from pinna.rig.blend import BlendRig
+    from pinna.blender.rig import BlendRig
 
     claim(output, force, [source, rig])
     pose = DEFAULT

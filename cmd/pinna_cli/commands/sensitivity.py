@@ -59,8 +59,8 @@ def run(
 
     Example: pinna sensitivity wind strength --plot wind.png
     """
+    from pinna.data.parameters import NAMES
     from pinna.errors import PinnaError
-    from pinna.rig.parameters import NAMES
     from pinna.sound import textures
     from pinna.sound.metrics import Metrics
     from pinna_cli import experiments

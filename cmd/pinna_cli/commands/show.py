@@ -27,8 +27,8 @@ def run(
     Example: pinna sample -n 1 | pinna show -o ear.png
     """
     from pinna.errors import printable
+    from pinna.exchange.parameter_tables import holds_parameters
     from pinna.files.meshes import format_of
-    from pinna.files.parameter_tables import holds_parameters
     from pinna.files.tables import read_any
     from pinna.report.description import describe, hrtf_facts
     from pinna_cli.inputs import TEXT, Source, is_foreign, place

@@ -31,9 +31,9 @@ def run(
     """
     import io
 
+    from pinna.exchange.parameter_tables import NOT_IN_V3, PlainWriter, v3_text, write_plain
     from pinna.files.atomic import new_file, new_folder
     from pinna.files.meshes import FileNames
-    from pinna.files.parameter_tables import NOT_IN_V3, PlainWriter, v3_text, write_plain
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say

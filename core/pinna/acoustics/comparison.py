@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial import cKDTree
 
-from pinna.acoustics.directions import unit_vectors
-from pinna.acoustics.hrtf import Hrtf, decibels, level_difference
 from pinna.acoustics.localisation import UNCERTAINTY, localisation
 from pinna.aliases import Note, Row
+from pinna.data.directions import unit_vectors
+from pinna.data.hrtf import Hrtf, decibels, level_difference
 from pinna.errors import PinnaError
 
 AUDIBLE_HZ = 20, 20000

@@ -10,12 +10,12 @@ from pinna.acoustics import skulls
 from pinna.acoustics.soundness import compact, crossings, is_sound
 from pinna.acoustics.stitching import stitched
 from pinna.aliases import Note
+from pinna.data.batch import Batch, merge_histories, regroup
+from pinna.data.parameters import DEFAULT
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch, merge_histories, regroup
 from pinna.files.meshes import Mesh, each_mesh
 from pinna.rig.interface import Rig, default_rig
 from pinna.rig.meshing import as_left, mesh
-from pinna.rig.parameters import DEFAULT
 
 CANAL_DEPTH_MM = 7.0  # of the template's canal under the skin in front of the tragus
 MARGINS_MM = 2, 4, 8, 14, 22

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import expit
 
-from pinna.acoustics.directions import interaural, plane
 from pinna.acoustics.hearing import bandwidth_at, frequency_at, place_of
-from pinna.acoustics.hrtf import Hrtf, decibels
+from pinna.data.directions import interaural, plane
+from pinna.data.hrtf import Hrtf, decibels
 
 BAND_HZ = 700, 18000
 SELECTIVITY = 6.0  # per dB

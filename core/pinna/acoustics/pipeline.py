@@ -4,10 +4,10 @@ import numpy as np
 
 from pinna.acoustics.checking import checked
 from pinna.acoustics.head import Head
-from pinna.acoustics.hrtf import Hrtf
 from pinna.acoustics.responses import responses
 from pinna.acoustics.simulation import Simulation
 from pinna.acoustics.solution import Settings, Solution
+from pinna.data.hrtf import Hrtf
 
 
 def solve(head: Head, settings: Settings | None = None, ear: str = "both", device: str = "auto") -> Solution:

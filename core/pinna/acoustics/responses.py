@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import fft
 
-from pinna.acoustics.directions import cartesian, named_grid
 from pinna.acoustics.field import transfer
-from pinna.acoustics.hrtf import Hrtf
 from pinna.acoustics.solution import Part, Settings, Solution
 from pinna.acoustics.soundness import encloses, nearest_on
+from pinna.data.directions import cartesian, named_grid
+from pinna.data.hrtf import Hrtf
 from pinna.errors import PinnaError
 from pinna.files.meshes import Mesh
 from pinna.parallel import ordered_map

@@ -15,8 +15,8 @@ from pinna.acoustics.near import local_order
 from pinna.acoustics.panels import Panels
 from pinna.acoustics.soundness import nearest_on
 from pinna.aliases import Note
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.files.meshes import Mesh
 from pinna.files.schema import check_mesh
 from pinna.parallel import ordered_map

@@ -8,9 +8,9 @@ from mathutils import Matrix
 
 from pinna.blender import posing
 from pinna.blender.scene import mesh_object
+from pinna.data.parameters import HIGH, LOW, SHAPE
 from pinna.rig.bones import SEGMENTS
 from pinna.rig.channels import BENDY_BONES, CANAL_GROUP, HANDLE_BONES, KEY_LABELS, PARENT_BONE
-from pinna.rig.parameters import HIGH, LOW, SHAPE
 from pinna.rig.template import template
 
 HANDLE_MM, PARENT_MM, THICKNESS_MM = 2.5, 35.0, 0.5

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pinna.acoustics.directions import GRIDS, RADIUS_M, checked_grid, named_grid
+from pinna.data.directions import GRIDS, RADIUS_M, checked_grid, named_grid
 from pinna.errors import PinnaError
 from pinna.files import delimited
 from pinna.files.sofa import read_sofa

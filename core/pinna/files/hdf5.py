@@ -1,5 +1,6 @@
 """Batches to and from one open HDF5 file."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import h5py
 import numpy as np
 
+from pinna.data.batch import Batch, Histories, check_alike
+from pinna.data.packed import Packed
 from pinna.errors import PinnaError
 from pinna.files import schema
-from pinna.files.batch import Batch, Histories, check_alike
-from pinna.files.packed import Packed
 
 BATCH_BYTES = 8 << 20
+MAX_ITEM_BYTES = 1 << 30  # of a shared dataset, or of one row
 OPTIONS = {"libver": "v108", "track_order": True}  # any HDF5 since 2008 opens these; columns keep their order
 
 
@@ -50,12 +52,29 @@ class Reader:
         self.rig = str(attributes.get("rig", ""))
         self.history = tuple(np.ravel(attributes.get("history", [])).astype(str).tolist())
         self.datasets = dict(self._walk(file))
-        schema.check_layout(source, self.kind, {name: dataset.shape for name, dataset in self.datasets.items()})
+        schema.check_layout(source, self.kind, {name: dataset.shape or () for name, dataset in self.datasets.items()})
+        for name, dataset in self.datasets.items():
+            self._check_size(name, dataset)
         for name, dtype in schema.PICTURES.items():
             if name in self.datasets and self.datasets[name].dtype.newbyteorder("<") != dtype:
                 raise PinnaError(f"'{name}' in {source} is not {dtype.name}; render the views again")
         if "depth" in self.datasets and any(file["depth"].attrs.get(k) != v for k, v in schema.DEPTH_SCALE.items()):
             raise PinnaError(f"depth in {source} is not stored with {schema.DEPTH_SCALE}; render the views again")
+
+    def _check_size(self, name: str, dataset: h5py.Dataset) -> None:
+        """A small file can claim any size, since HDF5 fills in whatever was never written."""
+        shared, place = schema.is_shared(self.kind, name), f"'{name}' in {self.source}"
+        if dataset.dtype.kind not in "fiubS" and not h5py.check_string_dtype(dataset.dtype):
+            raise PinnaError(f"{place} is neither numbers nor text; make the file again")
+        if math.prod(dataset.shape[not shared :]) * dataset.dtype.itemsize > MAX_ITEM_BYTES:
+            raise PinnaError(
+                f"{place} has more than {MAX_ITEM_BYTES >> 20} MB{' an ear' * (not shared)}; make it smaller"
+            )
+        written = (
+            dataset.id.get_num_chunks() * math.prod(dataset.chunks) if dataset.chunks else dataset.id.get_storage_size()
+        )
+        if written < dataset.size:
+            raise PinnaError(f"{place} claims {dataset.shape} values that were never written; make the file again")
 
     def _walk(self, group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset]]:
         for name in group:
@@ -113,9 +132,13 @@ class Reader:
     def read(self, start: int, stop: int, names: Iterable[str] | None = None) -> Batch:
         return self.pick(range(start, stop), names)
 
-    def __iter__(self) -> Iterator[Batch]:
-        stored = sum(data.id.get_storage_size() for name, data in self.datasets.items() if name not in self._shared)
-        count = min(max(BATCH_BYTES * len(self) // (stored + 1), 1), 4096)
+    def batches(self, size: int = BATCH_BYTES) -> Iterator[Batch]:
+        """All rows, in about so many bytes at a time."""
+        rows = {name: data for name, data in self.datasets.items() if name not in self._shared}
+        stored = sum(
+            data.id.get_storage_size() if name in schema.PICTURES else data.nbytes for name, data in rows.items()
+        )
+        count = min(max(size * len(self) // (stored + 1), 1), 4096)
         for start in range(0, len(self), count):
             yield self.read(start, min(start + count, len(self)))
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file, new_folder
-from pinna.files.batch import Batch
 from pinna.files.schema import check_mesh
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+MAX_BYTES = 1 << 30
 READABLE = ("ply", "stl", "obj", "glb", "off", "xyz")
 WRITABLE = ("ply", "stl", "obj", "glb")
 COLOURED = ("ply", "obj", "glb")
@@ -53,18 +54,20 @@ def read_mesh(path: str | Path, units: str = "mm") -> Mesh:
     path = Path(path)
     if format_of(path) not in READABLE:
         raise PinnaError(f"{path} is not a mesh file by its name; use one of {', '.join(READABLE)}")
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise PinnaError(f"{path} is larger than {MAX_BYTES >> 20:,} MB; decimate it, or save it as binary PLY")
     try:
         with path.open("rb") as file:
             scene = trimesh.load_scene(file, format_of(path), process=False, skip_materials=True)
         parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud)]
+        starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
+        vertices = np.vstack([np.empty((0, 3)), *(part.vertices for part in parts)])
+        triangles = (np.reshape(getattr(part, "faces", []), (-1, 3)) + start for part, start in zip(parts, starts))
+        faces = np.vstack([np.empty((0, 3)), *triangles]).astype(np.int64)
     except OSError as error:
         raise PinnaError(f"cannot read {path}: {error.strerror}; check the name") from None
     except Exception:  # trimesh's parsers raise whatever the broken bytes lead to
         raise PinnaError(f"{path} is cut off or not valid {format_of(path).upper()}; export it again") from None
-    starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
-    vertices = np.vstack([np.empty((0, 3)), *(part.vertices for part in parts)])
-    triangles = (np.reshape(getattr(part, "faces", []), (-1, 3)) + start for part, start in zip(parts, starts))
-    faces = np.vstack([np.empty((0, 3)), *triangles]).astype(np.int64)
     try:
         check_mesh(vertices[None], faces)
     except PinnaError as error:

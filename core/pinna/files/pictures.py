@@ -7,8 +7,8 @@ import numpy as np
 import OpenEXR
 from PIL import Image, PngImagePlugin
 
+from pinna.data.cameras import MAX_SIZE
 from pinna.errors import PinnaError
-from pinna.views.cameras import MAX_SIZE
 
 
 def _check_size(path: Path, size: tuple[int, ...] | np.ndarray) -> None:

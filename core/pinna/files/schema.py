@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinna.data import parameters
+from pinna.data.batch import MAKERS, SPLITS, Batch
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE
 from pinna.errors import PinnaError
-from pinna.files.batch import MAKERS, SPLITS, Batch
-from pinna.rig import parameters
-from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE
 
 FORMAT_VERSION = 1
+MAX_FACES = 20_000_000
 PICTURES: dict[str, np.dtype] = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
 PARAMETER_ROWS = ("parameters", "target", "unrefined")
 SHARED = (
@@ -83,7 +84,7 @@ def check_layout(source: str, kind: str, shapes: dict[str, tuple[int, ...]]) -> 
         if name in PICTURES:
             fits = fits and len(shape) == 4 and shape[2] == shape[3] <= MAX_SIZE and shape == shapes["image"]
             fits = fits and shapes["cameras"] == (shape[1], 4) and shape[1] <= 25
-        if not fits:
+        if not fits or (name == "id" and (len(shape) > 1 or shape[0] > parameters.MAX_EARS)):
             raise PinnaError(f"'{name}' in {source} has the wrong shape {shape}; make the file again")
 
 
@@ -100,6 +101,10 @@ def checked(batch: Batch) -> Batch:
                 rows[name] = parameters.complete(rows[name], np.ravel(batch.shared.get("names", [])).tolist())
                 parameters.check(rows[name], rows["id"])
                 shared["names"] = np.array(parameters.NAMES)
+        if "cameras" in shared:
+            check_cameras(shared["cameras"])
+        if "head/vertices" in shared:
+            check_mesh(shared["head/vertices"][None], shared.get("head/faces", np.empty(0)))
         if batch.kind == "meshes":
             check_mesh(rows["vertices"], shared["faces"])
         if "transform" in rows and (
@@ -119,11 +124,23 @@ def checked(batch: Batch) -> Batch:
     return replace(batch, rows=rows, shared=shared)
 
 
+def check_cameras(positions: np.ndarray) -> None:
+    low, high = (-720, -90, DEPTH_OFFSET, 1), (720, 90, 1000, 150)
+    if (
+        positions.shape[1:] != (4,)
+        or positions.dtype.kind not in "fiu"
+        or not ((positions >= low) & (positions <= high)).all()
+    ):
+        raise PinnaError("a camera's angles, distance or field of view are out of range; render the views again")
+
+
 def check_mesh(vertices: np.ndarray, faces: np.ndarray) -> None:
     """Refuse vertices (n, v, 3) and faces (f, 3) that the compiled kernels could not safely take."""
     if vertices.ndim != 3 or vertices.shape[2] != 3 or vertices.shape[1] == 0 or vertices.dtype.kind not in "fiu":
         raise PinnaError("there are no vertices of three coordinates; export the mesh again")
-    if not np.isfinite(vertices).all():
+    if max(len(faces) if faces.ndim else 0, vertices.shape[1]) > MAX_FACES:
+        raise PinnaError(f"there are more than {MAX_FACES:,} faces or points; decimate the mesh")
+    if not (np.abs(vertices) < 1e12).all():
         raise PinnaError("a vertex is NaN or infinite; remove it in a mesh editor")
     if faces.shape[1:] != (3,) or faces.dtype.kind not in "iu" or ((faces < 0) | (faces >= vertices.shape[1])).any():
         raise PinnaError("a face names a vertex that does not exist; export the mesh again")

@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 from scipy import fft
 
-from pinna.acoustics.directions import cartesian, checked_grid, spherical
-from pinna.acoustics.hrtf import Hrtf
+from pinna.data.directions import cartesian, checked_grid, spherical
+from pinna.data.hrtf import Hrtf
 from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.files.atomic import new_file

@@ -9,10 +9,10 @@ from typing import IO
 import numpy as np
 import soundfile
 
+from pinna.data.sound import Sound
 from pinna.errors import PinnaError
 from pinna.files import delimited
 from pinna.files.meshes import format_of
-from pinna.sound.clip import Sound
 
 FORMATS = "wav", "flac", "ogg", "opus", "mp3", "aif", "aiff", "caf", "w64", "rf64", "au"
 WRITABLE = "wav", "flac"

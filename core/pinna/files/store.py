@@ -11,10 +11,10 @@ from typing import IO, Any
 
 import h5py
 
+from pinna.data.batch import Batch, join
 from pinna.errors import PinnaError
 from pinna.files import hdf5, stream
 from pinna.files.atomic import cannot_write, new_file
-from pinna.files.batch import Batch, join
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 Place = str | Path | IO[bytes]  # an open file must be buffered
@@ -139,7 +139,9 @@ def read(place: Place, source: str | None = None) -> Iterator[Batch]:
     count = 0
     with _opened(place, source) as (file, magic, source), ExitStack() as stack:
         for batch in (
-            stream.read(file, source) if magic == stream.MAGIC else stack.enter_context(_seekable(file, magic, source))
+            stream.read(file, source)
+            if magic == stream.MAGIC
+            else stack.enter_context(_seekable(file, magic, source)).batches()
         ):
             count += len(batch)
             yield batch

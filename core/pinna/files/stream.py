@@ -11,9 +11,9 @@ from typing import IO
 
 import h5py
 
+from pinna.data.batch import Batch, check_alike
 from pinna.errors import PinnaError
 from pinna.files import hdf5
-from pinna.files.batch import Batch, check_alike
 
 MAGIC = b"\x89PINNA\x01\n"
 MAX_BATCH_BYTES = 1 << 30
@@ -66,10 +66,8 @@ def read(pipe: IO[bytes], source: str) -> Iterator[Batch]:
         if length:
             with h5py.File.in_memory(exactly(length)) as file:
                 reader = hdf5.Reader(file, source)
-                batch = reader.read(0, len(reader)) if len(reader) else None
-            if batch is not None:
-                count += len(batch)
-                yield batch
+                count += len(reader)
+                yield from reader.batches(max(2 * length, hdf5.BATCH_BYTES))
             continue
         if _NUMBER.unpack(exactly(_NUMBER.size)) != (count,):
             raise damaged

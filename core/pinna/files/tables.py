@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from pinna.data.batch import Batch, join
 from pinna.errors import PinnaError, printable
 from pinna.files import delimited, store
-from pinna.files.batch import Batch, join
 from pinna.files.schema import units
 
 TEXT_COLUMNS = ("id", "versus", "network", "region", "group", "band", "answer")

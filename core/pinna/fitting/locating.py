@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from pinna.data.parameters import DEFAULT
 from pinna.fitting.cloud import Scan
 from pinna.fitting.registration import BENDING, PLACING, Matcher
 from pinna.fitting.search import MIDDLE, Candidate, candidates
@@ -13,7 +14,6 @@ from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import EVERYTHING, PLACED, RIGID
 from pinna.parallel import cores, ordered_map
 from pinna.rig.bones import pose_matrices
-from pinna.rig.parameters import DEFAULT
 from pinna.rig.template import template
 
 SCAN_MM = 40, 800  # from a child's cropped ear to head and shoulders

@@ -7,11 +7,11 @@ import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
+from pinna.data.cameras import DEPTH_STEP, Cameras, millimetres
+from pinna.data.parameters import DEFAULT, LOCATIONS, REACH
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED, Matches, Prior, step
 from pinna.rig.interface import Rig
-from pinna.rig.parameters import DEFAULT, LOCATIONS, REACH
-from pinna.views.cameras import DEPTH_STEP, Cameras, millimetres
 from pinna.views.probes import probes_of
 
 POINTS, NOISY_POINTS = 5000, 30_000

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
+from pinna.data.parameters import DEFAULT
 from pinna.fitting.cloud import Cloud
 from pinna.fitting.skin import Skin
 from pinna.fitting.solver import EVERYTHING, FREEDOM, PLACED, Matches, Prior, step
-from pinna.rig.parameters import DEFAULT
 
 
 @dataclass(frozen=True)

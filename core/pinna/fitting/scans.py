@@ -7,8 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pinna.aliases import Note
+from pinna.data.batch import Batch
+from pinna.data.parameters import DEFAULT
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.files.meshes import MILLIMETRES, Mesh
 from pinna.fitting import seating
 from pinna.fitting.cloud import Scan
@@ -21,7 +22,6 @@ from pinna.parallel import ordered_map
 from pinna.rig.anthropometry import measure
 from pinna.rig.bones import rotation_matrix
 from pinna.rig.interface import Rig
-from pinna.rig.parameters import DEFAULT
 from pinna.rig.sampling import parameter_batch
 from pinna.rig.template import template
 

@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
+from pinna.data.parameters import DEFAULT
 from pinna.fitting.solver import PLACED, Matches
 from pinna.rig.interface import Rig
-from pinna.rig.parameters import DEFAULT
 
 GAP_MM, THICKNESS_MM = 0.35, 0.7  # the least air, and the least flesh, between two pieces of skin
 SQUEEZE = 0.3  # the least share of its height that a triangle keeps

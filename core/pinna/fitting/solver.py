@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from pinna.rig.parameters import HIGH, LOW, PARAMETERS
+from pinna.data.parameters import HIGH, LOW, PARAMETERS
 
 # How far each kind of parameter may stray when nothing else holds it, as a standard deviation.
 _FREEDOM = {"mm": 4.0, "degree": 20.0, "scale": 0.2, "shape": 0.7, "pose": 0.12}

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from pinna.data.cameras import Cameras
 from pinna.rig.interface import Rig
-from pinna.views.cameras import Cameras
 
 CHANCES = 16
 

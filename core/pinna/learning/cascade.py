@@ -13,10 +13,10 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, silu
 
+from pinna.data.cameras import Cameras
+from pinna.data.parameters import DEFAULT, HIGH, LOCATIONS, LOW, REACH
 from pinna.errors import PinnaError
 from pinna.learning.body import Body, Ears, Task
-from pinna.rig.parameters import DEFAULT, HIGH, LOCATIONS, LOW, REACH
-from pinna.views.cameras import Cameras
 from pinna.views.probes import COUNT, FEATURES, Probes, probes_of
 
 WIDTH = 224

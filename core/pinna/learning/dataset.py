@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinna.data.batch import SPLITS, Batch, regroup
 from pinna.errors import PinnaError
-from pinna.files.batch import SPLITS, Batch, regroup
 
 _BLOCK = 25  # ears whose splits are shuffled among them; the study's 72/8/20 is 18/2/5 of 25
 

@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from pinna.data.cameras import MIN_SIZE, Cameras
+from pinna.data.parameters import DEFAULT, HIGH, LOCATIONS, LOW
 from pinna.errors import PinnaError
 from pinna.files.hdf5 import Reader
 from pinna.gpu import own_kernels_on_gpu
@@ -14,9 +16,7 @@ from pinna.learning.devices import choose_device
 from pinna.learning.recipe import FLAW_FIELDS, Recipe
 from pinna.rig import sampling
 from pinna.rig.interface import Rig, default_rig
-from pinna.rig.parameters import DEFAULT, HIGH, LOCATIONS, LOW
 from pinna.rig.template import template
-from pinna.views.cameras import MIN_SIZE, Cameras
 from pinna.views.flaws import Flaws
 
 STUDY_SHARE = 0.4  # of a mixed recipe's ears

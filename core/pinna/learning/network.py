@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from pinna.data.batch import Batch
+from pinna.data.parameters import HIGH, LOW, NAMES
 from pinna.errors import PinnaError
 from pinna.files import store
-from pinna.files.batch import Batch
 from pinna.learning.architectures import architecture
 from pinna.learning.body import Ears, Task
 from pinna.learning.stored import SHIPPED, input_of
 from pinna.rig.interface import Rig, default_rig
-from pinna.rig.parameters import HIGH, LOW, NAMES
 
 
 def arrays(group: str, tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinna.data.batch import Batch, regroup
+from pinna.data.parameters import NAMES
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch, regroup
 from pinna.learning.body import Ears
 from pinna.learning.dataset import in_split
 from pinna.learning.devices import one_thread
 from pinna.learning.network import Network, rig_at_hand
 from pinna.parallel import cores, ordered_map
 from pinna.rig.interface import Rig, matching_rig
-from pinna.rig.parameters import NAMES
 from pinna.views.probes import probes_of
 
 POOR_MM, POOR_GREY = 0.8, 40.0  # real ears leave about half of these

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 
 
 @dataclass(frozen=True)

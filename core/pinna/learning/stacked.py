@@ -8,10 +8,10 @@ import torch
 from torch import nn
 from torch.nn.functional import huber_loss
 
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM
+from pinna.data.parameters import DEFAULT, REACH
 from pinna.learning.body import Body, Ears, Task
 from pinna.learning.devices import mixed_precision
-from pinna.rig.parameters import DEFAULT, REACH
-from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM
 
 # Pixels that hardly vary are not amplified beyond this standard deviation: 8 grey levels, and 0.5 mm of depth.
 GREY_FLOOR, DEPTH_FLOOR = 8 / 255, 0.5 / DISTANCE_MM

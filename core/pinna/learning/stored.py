@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pinna.files.batch import Batch
-from pinna.views.cameras import Cameras
+from pinna.data.batch import Batch
+from pinna.data.cameras import Cameras
 
 SHIPPED = Path(__file__).with_name("shipped.h5")
 

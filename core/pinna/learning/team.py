@@ -37,9 +37,9 @@ class _TeamNorm(nn.BatchNorm2d):
         total, squares, count = _Summed.apply(sums.double())
         mean, variance = (total / count).float(), (squares / count - (total / count) ** 2).clamp_min(0).float()
         with torch.no_grad():
-            for running, now in ((self.running_mean, mean), (self.running_var, variance * count / (count - 1))):
-                running.lerp_(now.float(), self.momentum)  # type: ignore[union-attr, arg-type]
-            self.num_batches_tracked += 1  # type: ignore[operator]
+            for name, now in (("running_mean", mean), ("running_var", variance * count / (count - 1))):
+                self.get_buffer(name).lerp_(now.float(), self.momentum or 0.1)
+            self.get_buffer("num_batches_tracked").add_(1)
         gain = self.weight * (variance + self.eps).rsqrt()
         return (wide * gain[:, None, None] + (self.bias - mean * gain)[:, None, None]).to(x.dtype)
 

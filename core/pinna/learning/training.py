@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files import store
-from pinna.files.batch import Batch
 from pinna.learning.architectures import architecture
 from pinna.learning.body import CHANCES, Ears, Task
 from pinna.learning.devices import choose_device, fast_dtype

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from pinna.aliases import Row
+from pinna.data.batch import Batch
+from pinna.data.parameters import DEFAULT
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.files.hdf5 import Reader
 from pinna.files.meshes import Mesh, each_mesh
 from pinna.metrics.distances import STUDY, both_ways, distance, summarise
@@ -16,7 +17,6 @@ from pinna.metrics.regions import regions
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig, default_rig, matching_rig
 from pinna.rig.meshing import in_millimetres, mesh
-from pinna.rig.parameters import DEFAULT
 
 VERDICT = ("residual", "grey_residual", "poor")
 

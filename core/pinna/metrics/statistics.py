@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from pinna.aliases import Row
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.metrics.distances import STUDY
 
 TEMPLATE = "template"

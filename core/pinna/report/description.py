@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinna.acoustics.hrtf import Hrtf
-from pinna.files.batch import Batch, Histories, join
+from pinna.data.batch import Batch, Histories, join
+from pinna.data.hrtf import Hrtf
+from pinna.data.parameters import PARAMETERS
 from pinna.files.schema import units
 from pinna.learning.stored import input_of
-from pinna.rig.parameters import PARAMETERS
 
 
 @dataclass(frozen=True)

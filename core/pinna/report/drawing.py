@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.files.meshes import Mesh, each_mesh
 from pinna.metrics.statistics import best_epoch, groups
 from pinna.report import pictures, plots

@@ -7,8 +7,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pinna.acoustics.directions import interaural, plane
-from pinna.acoustics.hrtf import Hrtf, decibels, level_difference
+from pinna.data.directions import interaural, plane
+from pinna.data.hrtf import Hrtf, decibels, level_difference
 from pinna.errors import printable
 from pinna.report import plots
 

@@ -8,11 +8,11 @@ from matplotlib import colormaps
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
+from pinna.data.batch import Batch
+from pinna.data.cameras import DISTANCE_MM, Cameras, millimetres
 from pinna.errors import PinnaError, printable
 from pinna.files.atomic import new_file
-from pinna.files.batch import Batch
 from pinna.files.meshes import Mesh
-from pinna.views.cameras import DISTANCE_MM, Cameras, millimetres
 from pinna.views.rasteriser import rasterise
 
 TILE = 384

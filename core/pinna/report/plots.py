@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
-from pinna.files.batch import Batch
 from pinna.files.meshes import format_of
 from pinna.files.schema import units
 from pinna.metrics.statistics import Group

@@ -11,15 +11,15 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.spatial import cKDTree
 
+from pinna.data.batch import Batch
+from pinna.data.cameras import DISTANCE_MM, Cameras, millimetres
 from pinna.errors import PinnaError, printable
-from pinna.files.batch import Batch
 from pinna.files.meshes import Mesh
 from pinna.metrics.distances import distance, nearest
 from pinna.metrics.scoring import Pair, prediction_pairs, score
 from pinna.report import plots
 from pinna.report.pictures import error_colours
 from pinna.rig.interface import Rig
-from pinna.views.cameras import DISTANCE_MM, Cameras, millimetres
 from pinna.views.rasteriser import rasterise
 
 _CAMERA = Cameras(np.array([(80, 0, DISTANCE_MM, 25.0)]), 500)

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
-from pinna.files.batch import Batch
+from pinna.data.batch import Batch
+from pinna.data.parameters import DEFAULT
 from pinna.rig.interface import Rig
 from pinna.rig.meshing import as_left, mesh
-from pinna.rig.parameters import DEFAULT
 from pinna.rig.template import template
 
 BACK_OF_HELIX_MM = 5.0

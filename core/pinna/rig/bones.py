@@ -7,7 +7,7 @@ curve with the chord and across it with the curve's scale.
 
 import numpy as np
 
-from pinna.rig.parameters import BENDS, CURVES, PER_CURVE, POSE
+from pinna.data.parameters import BENDS, CURVES, PER_CURVE, POSE
 
 SEGMENTS = 8
 STILL = len(CURVES) * (SEGMENTS + 1)  # the last joint holds the scalp, and follows the pose alone

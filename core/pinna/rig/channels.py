@@ -8,8 +8,8 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from pinna.data.parameters import BENDS, CURVES, DEFAULT, KEYS, PER_CURVE, POSE, SHAPE
 from pinna.rig.bones import rotation_matrix
-from pinna.rig.parameters import BENDS, CURVES, DEFAULT, KEYS, PER_CURVE, POSE, SHAPE
 
 CURVE_LABELS = tuple(name.replace("_", " ").capitalize() for name in CURVES)
 KEY_LABELS = tuple(

@@ -9,7 +9,7 @@ from pinna.rig.template import template
 
 
 class Rig(Protocol):
-    """A left ear driven by the 144 parameters of `pinna.rig.parameters`."""
+    """A left ear driven by the 144 parameters of `pinna.data.parameters`."""
 
     def __hash__(self) -> int:
         """What fitting derives from a rig is cached by it."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinna.data.batch import Batch
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.rig.interface import Rig, matching_rig
 
 _BATCH = 32

@@ -7,15 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from pinna.data.batch import Batch
+from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, MAX_EARS, NAMES, PARAMETERS, REACH
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.rig.interface import Rig, default_rig
-from pinna.rig.parameters import DEFAULT, GROUPS, HIGH, LOW, NAMES, PARAMETERS, REACH
 from pinna.rig.template import template
 
 # Independent random streams. `sample` uses the first alone, so its ears are never ones that a network trained on.
 SAMPLE, TRAINING, VALIDATION = range(3)
-MAX_EARS = 10**9
 _BATCH = 1024
 _DRAWS = 148  # random numbers for each ear
 _GRAIN = 2.0**20

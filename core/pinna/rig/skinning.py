@@ -9,8 +9,8 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from pinna.data.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
 from pinna.rig.bones import SEGMENTS, STILL, Skeleton
-from pinna.rig.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
 
 _STEP = 1e-4  # of the central differences that give the joints' derivatives, which are then good to 1e-8
 _BENDS, _SHAPE, _COUNT = BENDS.start, SHAPE.start, len(NAMES)

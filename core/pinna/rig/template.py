@@ -1,4 +1,4 @@
-"""The built-in rig, read from the asset that `python -m pinna.rig.build` writes."""
+"""The built-in rig, read from the asset that `python -m pinna.anatomy` writes."""
 
 import hashlib
 from dataclasses import dataclass, fields
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import h5py
 import numpy as np
 
+from pinna.data.parameters import NAMES
 from pinna.rig.bones import Skeleton
-from pinna.rig.parameters import NAMES
 
 if TYPE_CHECKING:
     from pinna.rig.skinning import Skin

@@ -9,22 +9,22 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from pinna.acoustics.comparison import hrtf_distance
-from pinna.acoustics.directions import unit_vectors
 from pinna.acoustics.head import head
-from pinna.acoustics.hrtf import Hrtf
 from pinna.acoustics.pipeline import hrtf
 from pinna.acoustics.solution import Settings
 from pinna.aliases import Note, Row
+from pinna.data import parameters
+from pinna.data.batch import Batch
+from pinna.data.directions import unit_vectors
+from pinna.data.hrtf import Hrtf
+from pinna.data.sound import Sound
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.files.meshes import Mesh
 from pinna.files.sofa import read_sofa, write_sofa
 from pinna.metrics.distances import distance
-from pinna.rig import parameters
 from pinna.rig.interface import Rig, default_rig, matching_rig
 from pinna.rig.sampling import parameter_batch
 from pinna.sound.binaural import spatialised
-from pinna.sound.clip import Sound
 from pinna.sound.metrics import Features, Metrics, mean_of
 
 DIRECTIONS = (0, 0), (0, 60), (60, 0), (180, 0)  # from which the sounds come

@@ -8,10 +8,10 @@ from scipy import fft
 from scipy.signal import oaconvolve
 from scipy.spatial import cKDTree
 
-from pinna.acoustics.directions import unit_vectors
-from pinna.acoustics.hrtf import Hrtf
+from pinna.data.directions import unit_vectors
+from pinna.data.hrtf import Hrtf
+from pinna.data.sound import Sound, resampled
 from pinna.errors import PinnaError
-from pinna.sound.clip import Sound, resampled
 
 HEADROOM_DB = 1.0
 HOP_SECONDS = 0.01  # a moving source fades from one direction's response to the next over this

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pinna.data.sound import Sound, resampled
 from pinna.errors import PinnaError
 from pinna.sound import cochlea, frechet, gram
-from pinna.sound.clip import Sound, resampled
 
 GRAM_RATE, FULL_RATE = 16_000, 40_000
 # What each metric takes of a channel's features, and how it compares two.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinna.aliases import Note, Row
+from pinna.data.sound import Sound
 from pinna.errors import PinnaError
-from pinna.sound.clip import Sound
 from pinna.sound.metrics import Features, Figures, Metrics, mean_of
 from pinna.sound.textures import texture
 

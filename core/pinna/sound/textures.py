@@ -10,8 +10,8 @@ from numba import njit
 from scipy.interpolate import CubicSpline
 from scipy.signal import butter, oaconvolve, sosfilt
 
+from pinna.data.sound import Sound
 from pinna.errors import PinnaError
-from pinna.sound.clip import Sound
 
 RATE, SECONDS, PEAK = 48_000, 2.0, 0.7
 RATES, LENGTHS = (16_000, 192_000), (0.1, 600)

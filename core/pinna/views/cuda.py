@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from numba import cuda, float32
 
+from pinna.data.cameras import Cameras
+from pinna.data.parameters import SHAPE
 from pinna.errors import PinnaError
 from pinna.gpu import SIMULATED, gpu
-from pinna.rig.parameters import SHAPE
 from pinna.rig.skinning import skinned
 from pinna.rig.template import Template
-from pinna.views.cameras import Cameras
 from pinna.views.formulas import across, developed, fragment, projected, view_of
 
 _LAUNCH = (1, 2) if SIMULATED else (2048, 256)  # blocks and threads, which stride over the work

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pinna.blender.session import Blender
+from pinna.data.batch import Batch
+from pinna.data.cameras import Cameras, stored_depth
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch
 from pinna.files.pictures import depth_channel, read_exr
 from pinna.rig.interface import Rig
-from pinna.views.cameras import Cameras, stored_depth
 from pinna.views.flaws import Flaws, Pictures, random_for
 from pinna.views.formulas import EXPOSURE
 from pinna.views.rendering import tasks, view_batch, visible_meshes

@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numba import njit
 
+from pinna.data.cameras import DEPTH_STEP, Cameras
 from pinna.errors import PinnaError
-from pinna.views.cameras import DEPTH_STEP, Cameras
 from pinna.views.rasteriser import rasterise
 
 LIMITS = {"jitter": 10.0, "distance_error": 0.2, "lamp_jitter": 60.0, "depth_noise": 5.0, "holes": 0.9}

@@ -9,7 +9,7 @@ import numpy as np
 from numba import float32, int32
 from numba.extending import register_jitable
 
-from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP
 
 # With the lamp at the camera, grey = 255 × EXPOSURE × cos(incidence) × (camera's distance / point's distance)².
 # Skin that faces the camera from 42 mm in front of the origin is just white.

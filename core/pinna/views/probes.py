@@ -11,9 +11,9 @@ from functools import cache, lru_cache
 import numpy as np
 from numba import njit
 
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, Cameras, millimetres
+from pinna.data.parameters import DEFAULT
 from pinna.rig.interface import Rig
-from pinna.rig.parameters import DEFAULT
-from pinna.views.cameras import DEPTH_OFFSET, DEPTH_STEP, Cameras, millimetres
 from pinna.views.formulas import EXPOSURE
 from pinna.views.rasteriser import rasterise
 

@@ -7,7 +7,7 @@ tested many at a time in SIMD; only larger ones get a loop of their own. Both si
 import numpy as np
 from numba import float32, int32, njit, uint32, uint64
 
-from pinna.views.cameras import Cameras
+from pinna.data.cameras import Cameras
 from pinna.views.formulas import across, developed, fragment, projected, view_of
 
 _QUEUE = 240

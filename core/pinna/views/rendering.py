@@ -6,14 +6,14 @@ from functools import cache
 
 import numpy as np
 
+from pinna.data.batch import Batch, regroup
+from pinna.data.cameras import DEPTH_OFFSET, Cameras
+from pinna.data.packed import Packed
 from pinna.errors import PinnaError
-from pinna.files.batch import Batch, regroup
-from pinna.files.packed import Packed
 from pinna.gpu import own_kernels_on_gpu
 from pinna.parallel import Workers, cores, ordered_map
 from pinna.rig.interface import Rig
 from pinna.rig.meshing import as_left, mesh
-from pinna.views.cameras import DEPTH_OFFSET, Cameras
 from pinna.views.flaws import Flaws, Pictures, random_for
 from pinna.views.rasteriser import rasterise
 

@@ -6,7 +6,7 @@ import pytest
 import sofar
 
 import pinna
-from pinna.acoustics.directions import interaural, named_grid
+from pinna.data.directions import interaural, named_grid
 from pinna.files.grids import read_grid
 
 

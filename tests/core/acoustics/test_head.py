@@ -9,7 +9,7 @@ from pinna.acoustics import skulls
 from pinna.acoustics.grading import graded
 from pinna.acoustics.panels import Panels
 from pinna.acoustics.soundness import is_sound, nearest_on
-from pinna.files.batch import regroup
+from pinna.data.batch import regroup
 
 
 def assert_good(head):

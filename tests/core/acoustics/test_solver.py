@@ -9,13 +9,13 @@ from scipy.special import eval_legendre, spherical_jn, spherical_yn
 import pinna
 from pinna.acoustics import solver
 from pinna.acoustics.checking import checked
-from pinna.acoustics.directions import named_grid, spherical, unit_vectors
-from pinna.acoustics.hrtf import decibels
 from pinna.acoustics.panels import Panels, static_integrals
 from pinna.acoustics.pipeline import solve
 from pinna.acoustics.responses import check_sides, responses
 from pinna.acoustics.simulation import Simulation
 from pinna.acoustics.solution import Solution
+from pinna.data.directions import named_grid, spherical, unit_vectors
+from pinna.data.hrtf import decibels
 
 RADIUS = 87.5
 LOW = pinna.Settings(taps=128, highest=3000, keep_mesh=True)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import pinna
+from pinna.data.cameras import stored_depth
+from pinna.data.parameters import DEFAULT
 from pinna.fitting.refinement import refine
-from pinna.rig.parameters import DEFAULT
-from pinna.views.cameras import stored_depth
 
 CAMERAS = pinna.Cameras.standard()
 

@@ -6,7 +6,8 @@ import trimesh
 
 import pinna
 from pinna import Cameras, Flaws
-from pinna.files.batch import join
+from pinna.data.batch import join
+from pinna.data.parameters import LOCATIONS
 from pinna.files.meshes import mesh_batch
 from pinna.learning.examples import Rendered
 from pinna.learning.recipe import Recipe
@@ -14,7 +15,6 @@ from pinna.learning.stored import SHIPPED
 from pinna.learning.training import Training
 from pinna.metrics.distances import nearest
 from pinna.metrics.scoring import prediction_pairs, score
-from pinna.rig.parameters import LOCATIONS
 
 
 def means(views, network=None, refine=False):

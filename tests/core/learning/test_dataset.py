@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import pinna
-from pinna.files.batch import join, regroup
+from pinna.data.batch import join, regroup
 
 
 def views(n, seed=0, size=8):

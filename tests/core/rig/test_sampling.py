@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pinna.rig.parameters import DEFAULT, GROUPS, HIGH, LOW, PARAMETERS
+from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, PARAMETERS
 from pinna.rig.sampling import TRAINING, Distribution
 
 

@@ -7,8 +7,8 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import pinna
+from pinna.data.parameters import CURVES, DEFAULT, KEYS, NAMES, REACH
 from pinna.rig.anthropometry import measure
-from pinna.rig.parameters import CURVES, DEFAULT, KEYS, NAMES, REACH
 
 # Mean and SD in CIPIC, then in HUTUBS.
 POPULATIONS = {
@@ -122,7 +122,7 @@ def test_is_as_supple_as_the_study_asks(rig, draw):
 
 
 def test_stored_rig_is_what_the_source_builds(rig):
-    from pinna.rig.build.assemble import build_template
+    from pinna.anatomy.assemble import build_template
 
     built = build_template()
     assert pinna.distance(pinna.Mesh(built.rest, built.faces), pinna.Mesh(rig.rest, rig.faces), True)["rms"] < 0.05

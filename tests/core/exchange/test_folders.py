@@ -4,8 +4,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 import pinna
-from pinna.files.batch import join
-from pinna.files.folders import read_folder, write_folder
+from pinna.data.batch import join
+from pinna.exchange.folders import read_folder, write_folder
 from pinna.files.pictures import depth_channel, read_exr, read_png
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.rig.blend import BlendRig
+from pinna.blender.rig import BlendRig
+from pinna.data.parameters import DEFAULT, NAMES
 from pinna.rig.channels import KEY_LABELS, to_channels, to_parameters
-from pinna.rig.parameters import DEFAULT, NAMES
 
 
 def edited(blend, target, statement):

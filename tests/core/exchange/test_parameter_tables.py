@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.files.parameter_tables import read_parameters, v3_text, write_plain
-from pinna.rig.parameters import DEFAULT, NAMES
+from pinna.data.parameters import DEFAULT, NAMES
+from pinna.exchange.parameter_tables import read_parameters, v3_text, write_plain
 
 
 @pytest.fixture

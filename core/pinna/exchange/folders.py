@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from pinna.aliases import Note
+from pinna.data.batch import Batch, Histories, regroup
+from pinna.data.cameras import DISTANCE_MM, MAX_SIZE, MIN_SIZE, SUBSETS, Cameras, millimetres, stored_depth
+from pinna.data.packed import Packed
 from pinna.errors import PinnaError
+from pinna.exchange.parameter_tables import PlainWriter, read_parameters
 from pinna.files import pictures
 from pinna.files.atomic import new_folder
-from pinna.files.batch import Batch, Histories, regroup
 from pinna.files.meshes import FileNames
-from pinna.files.packed import Packed
-from pinna.files.parameter_tables import PlainWriter, read_parameters
 from pinna.files.schema import FORMAT_VERSION, check_kind
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig
-from pinna.views.cameras import DISTANCE_MM, MAX_SIZE, MIN_SIZE, SUBSETS, Cameras, millimetres, stored_depth
 
 CAMERA_FILE, PARAMETER_FILE = "cameras.json", "parameters.csv"
 _COLUMNS = ("azimuth", "elevation", "distance", "field_of_view")

@@ -8,13 +8,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
+from pinna.anatomy import controls
+from pinna.anatomy.solid import build_solid, spline
+from pinna.anatomy.surface import build_surface, on_scalp
+from pinna.anatomy.tissue import Tissue
+from pinna.anatomy.variation import build_modes
+from pinna.data.parameters import CURVES, KEYS
 from pinna.rig.bones import Skeleton
-from pinna.rig.build import controls
-from pinna.rig.build.solid import build_solid, spline
-from pinna.rig.build.surface import build_surface, on_scalp
-from pinna.rig.build.tissue import Tissue
-from pinna.rig.build.variation import build_modes
-from pinna.rig.parameters import CURVES, KEYS
 from pinna.rig.template import Template
 
 

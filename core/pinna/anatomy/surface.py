@@ -6,8 +6,8 @@ from gpytoolbox import remesh_botsch
 from scipy.spatial import cKDTree
 from skimage.measure import marching_cubes
 
-from pinna.rig.build import anatomy
-from pinna.rig.build.solid import LOW, STEP_MM, Solid, at, outline_distance, spline
+from pinna.anatomy import outlines
+from pinna.anatomy.solid import LOW, STEP_MM, Solid, at, outline_distance, spline
 
 CREASE_DEGREES = 48
 EDGE_MM = 0.78  # on the pinna, where it gives about 20,000 triangles in all
@@ -16,7 +16,7 @@ SCALP_EDGES_MM = ((0.5, 1.0), (1.5, 1.35), (3.0, 1.8))  # beyond this distance f
 
 def on_scalp(solid: Solid, vertices: np.ndarray) -> np.ndarray:
     """Which vertices lie on the bare head."""
-    return (np.abs(at(solid.scalp, vertices)) < 0.2) & (outline_distance(anatomy.ROOT, vertices[:, ::2]) > 0)
+    return (np.abs(at(solid.scalp, vertices)) < 0.2) & (outline_distance(outlines.ROOT, vertices[:, ::2]) > 0)
 
 
 def _keep(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,14 +25,14 @@ def _keep(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _cut_skirt(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Drop the faces beyond the skirt's outline, and spread the ragged edge that this leaves evenly along it."""
-    faces = faces[outline_distance(anatomy.SKIRT, vertices[faces].mean(1)[:, ::2]) < 0]
+    faces = faces[outline_distance(outlines.SKIRT, vertices[faces].mean(1)[:, ::2]) < 0]
     while (hanging := (igl.triangle_triangle_adjacency(faces)[0] < 0).sum(1) > 1).any():
         faces = faces[~hanging]
     vertices, faces = _keep(vertices, faces)
     rim = igl.boundary_loop(faces)
-    outline = spline(anatomy.SKIRT, 4000, closed=True)
+    outline = spline(outlines.SKIRT, 4000, closed=True)
     nearest = cKDTree(outline)
-    near_rim = np.flatnonzero(outline_distance(anatomy.SKIRT, vertices[:, ::2]) > -3)
+    near_rim = np.flatnonzero(outline_distance(outlines.SKIRT, vertices[:, ::2]) > -3)
     for _ in range(12):
         side = vertices[rim][:, ::2]
         _relax(vertices, faces, near_rim)
@@ -74,7 +74,7 @@ def build_surface(solid: Solid) -> tuple[np.ndarray, np.ndarray]:
     """Vertices (v, 3), one of them at the origin, and faces (f, 3) with a single boundary loop."""
     vertices, faces = marching_cubes(solid.tissue, 0, spacing=[STEP_MM] * 3, allow_degenerate=False)[:2]
     vertices = vertices + LOW
-    vertices, faces = _keep(vertices, faces[outline_distance(anatomy.SKIRT, vertices[:, ::2])[faces].max(1) < 5])
+    vertices, faces = _keep(vertices, faces[outline_distance(outlines.SKIRT, vertices[:, ::2])[faces].max(1) < 5])
     vertices, faces = remesh_botsch(vertices, faces, 20, EDGE_MM)
     for margin, edge in SCALP_EDGES_MM:
         fixed = np.flatnonzero(cKDTree(vertices[~on_scalp(solid, vertices)]).query(vertices)[0] < margin)

@@ -6,10 +6,10 @@ spread and is narrowed only along the directions that use up a clearance.
 
 import numpy as np
 
+from pinna.data.parameters import DEFAULT, LOW, PARAMETERS, REACH
 from pinna.fitting.skin import Skin
 from pinna.fitting.solver import PLACED, derivatives
 from pinna.rig.interface import Rig
-from pinna.rig.parameters import DEFAULT, LOW, PARAMETERS, REACH
 
 SPREAD = {"location": 3.5, "rotation": 12.0, "scale": 0.15, "shape": 0.45}  # standard deviations before narrowing
 POSE_RANGE = [3, 3, 3, 12, 14, 12, 0.08, 0.12, 0.08]  # uniform

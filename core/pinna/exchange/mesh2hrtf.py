@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pinna.acoustics.directions import cartesian
 from pinna.acoustics.head import Head
 from pinna.acoustics.panels import Panels
 from pinna.acoustics.solution import Settings
 from pinna.acoustics.soundness import nearest_on
+from pinna.data.directions import cartesian
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_folder
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from pinna.blender.session import Blender
+from pinna.data.batch import Batch
+from pinna.data.parameters import DEFAULT, NAMES, REACH, SHAPE
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
-from pinna.files.batch import Batch
 from pinna.files.schema import checked
 from pinna.rig.channels import Channels, to_channels, to_parameters
-from pinna.rig.parameters import DEFAULT, NAMES, REACH, SHAPE
 from pinna.rig.sampling import parameter_batch
 
 _MAGICS = (b"BLENDER", b"\x28\xb5\x2f\xfd", b"\x1f\x8b")  # plain, Zstandard and gzip

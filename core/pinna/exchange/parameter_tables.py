@@ -9,16 +9,16 @@ from typing import IO
 
 import numpy as np
 
+from pinna.data.batch import Batch
+from pinna.data.parameters import NAMES
 from pinna.errors import PinnaError
 from pinna.files import delimited, store
 from pinna.files.atomic import new_file
-from pinna.files.batch import Batch
 from pinna.files.meshes import MILLIMETRES
 from pinna.files.schema import checked
 from pinna.rig import channels
 from pinna.rig.channels import CURVE_LABELS, KEY_LABELS, Channels, plain
 from pinna.rig.interface import Rig, default_rig, matching_rig
-from pinna.rig.parameters import NAMES
 from pinna.rig.sampling import parameter_batch
 from pinna.version import __version__
 

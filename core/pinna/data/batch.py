@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pinna.data.cameras import Cameras
+from pinna.data.packed import Packed
 from pinna.errors import PinnaError
-from pinna.files.packed import Packed
 from pinna.version import __version__
-from pinna.views.cameras import Cameras
 
 SPLITS = ("train", "validation", "test")
 MAKERS = {

@@ -40,6 +40,7 @@ KEYS = (
     "ear_canal_diameter",
 )
 ONE_SIDED_KEYS = ("crus_helicis_upper_dent", "crus_helicis_lower_dent")
+MAX_EARS = 10**9
 GROUPS = ("location", "rotation", "scale", "shape", "pose")
 
 # Where each part lies in a row of parameters. A curve has start and end location, start and end rotation, scale.

@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline, RBFInterpolator
 from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.spatial import cKDTree
 
-from pinna.rig.build import anatomy
+from pinna.anatomy import outlines
 
 Table = Sequence[Sequence[float]]
 
@@ -86,12 +86,12 @@ def _meet(a: np.ndarray, b: np.ndarray, rounding: float) -> np.ndarray:
 
 def _helix() -> np.ndarray:
     """Balls along elliptic arcs that rise from the floor of the scapha, bulge outward and curl back over it."""
-    stations = spline(anatomy.HELIX, 260)
+    stations = spline(outlines.HELIX, 260)
     crest, (height, width, radius, curl) = stations[:, :3], stations[:, 3:].T[..., None]
     outward = np.cross([0, 1, 0], np.gradient(crest, axis=0))
     outward /= np.linalg.norm(outward, axis=1, keepdims=True)
     angle = np.radians(-75 + (curl + 75) * np.linspace(0, 1, 24))
-    thicker = anatomy.HELIX_WALL * width * np.cos(angle).clip(0)
+    thicker = outlines.HELIX_WALL * width * np.cos(angle).clip(0)
     centres = crest[:, None] + (width / 2 * np.cos(angle) - thicker)[..., None] * outward[:, None]
     centres[..., 1] += height / 2 * (np.sin(angle) - 1) - radius
     return _balls(np.dstack([centres, radius + thicker]).reshape(-1, 4))
@@ -99,15 +99,15 @@ def _helix() -> np.ndarray:
 
 def build_solid() -> Solid:
     """Plate and root on the scalp, less the concha, plus the ridges, less the canal."""
-    scalp, face = _below(anatomy.SCALP), _below(anatomy.FACE)
-    plate = _meet(_meet(face, -_below(anatomy.BACK), 1.0), _prism(anatomy.PLATE), 3.5)
-    root = _prism(anatomy.ROOT) - anatomy.ROOT_BULGE_MM * np.clip(scalp / 8, 0, 1) ** 2
+    scalp, face = _below(outlines.SCALP), _below(outlines.FACE)
+    plate = _meet(_meet(face, -_below(outlines.BACK), 1.0), _prism(outlines.PLATE), 3.5)
+    root = _prism(outlines.ROOT) - outlines.ROOT_BULGE_MM * np.clip(scalp / 8, 0, 1) ** 2
     ear = _join(plate, _meet(root, face + 1.5, 2.0), 2.5)
     tissue = _join(ear, scalp, 4.0)
-    concha = _meet(_prism(anatomy.CONCHA), -_below(anatomy.CONCHA_FLOOR), 6.0)
+    concha = _meet(_prism(outlines.CONCHA), -_below(outlines.CONCHA_FLOOR), 6.0)
     tissue = _meet(tissue, -concha, 2.0)
     tissue = _join(tissue, _helix(), 1.5)
-    for fillet, ridge in anatomy.RIDGES.values():
+    for fillet, ridge in outlines.RIDGES.values():
         tissue = _join(tissue, _balls(spline(ridge, 120)), fillet)
-    tissue = _meet(tissue, -_balls(spline(anatomy.CANAL, 10)), 1.0)
+    tissue = _meet(tissue, -_balls(spline(outlines.CANAL, 10)), 1.0)
     return Solid(gaussian_filter(tissue, 0.5 / STEP_MM, mode="nearest"), scalp)

@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components, dijkstra, laplacian
 from scipy.sparse.linalg import splu
 from scipy.spatial import cKDTree
 
-from pinna.rig.build import anatomy
-from pinna.rig.build.solid import HIGH, LOW, Solid, at, outline_distance
+from pinna.anatomy import outlines
+from pinna.anatomy.solid import HIGH, LOW, Solid, at, outline_distance
 
 VOXEL_MM = 0.7
 HEAD_DEPTH_MM = 3.0  # flesh deeper under the skin of the head plays no part
@@ -36,15 +36,15 @@ class Tissue:
         points = np.stack(np.meshgrid(*(np.arange(a, b, VOXEL_MM) for a, b in zip(LOW, HIGH))), -1).reshape(-1, 3)
         depth = -at(solid.tissue, points)
         points = points[(depth > 0) & ((depth < HEAD_DEPTH_MM) | (at(solid.scalp, points) > -HEAD_DEPTH_MM))]
-        points = points[outline_distance(anatomy.SKIRT, points[:, ::2]) < 2]
+        points = points[outline_distance(outlines.SKIRT, points[:, ::2]) < 2]
         labels = connected_components(self._graph(points, 1.01))[1]
         self.points = points[labels == np.bincount(labels).argmax()]
         self.tree = cKDTree(self.points)
         self.steps = self._graph(self.points, 1.8)
         self.links = self._graph(self.points, 1.01).astype(bool).astype(float)
         self.laplacian = laplacian(self.links).tocsr()
-        bare = (at(solid.scalp, self.points) < 0.5) & (outline_distance(anatomy.ROOT, self.points[:, ::2]) > SLACK_MM)
-        rim = outline_distance(anatomy.SKIRT, self.points[:, ::2]) > RIM_MM
+        bare = (at(solid.scalp, self.points) < 0.5) & (outline_distance(outlines.ROOT, self.points[:, ::2]) > SLACK_MM)
+        rim = outline_distance(outlines.SKIRT, self.points[:, ::2]) > RIM_MM
         self.still = bare | rim | (np.linalg.norm(self.points, axis=1) < 2.5)
 
         normals = igl.per_vertex_normals(vertices, faces)
@@ -84,6 +84,6 @@ class Tissue:
     def falloff(self, stroke: np.ndarray, width: float) -> np.ndarray:
         """A bell (v,) of the distance through flesh from a stroke (m, 3), 1 at its top and 0 at the rim."""
         distance = dijkstra(self.steps, indices=np.unique(self.tree.query(stroke)[1]), min_only=True, limit=5 * width)
-        inland = np.clip(-outline_distance(anatomy.SKIRT, self.points[:, ::2]) / 4 - 0.4, 0, 1)
+        inland = np.clip(-outline_distance(outlines.SKIRT, self.points[:, ::2]) / 4 - 0.4, 0, 1)
         bell = _fade(self._on_skin(inland * np.exp(-0.5 * (distance / width) ** 2)))
         return bell / bell.max()

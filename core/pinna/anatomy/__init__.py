@@ -1,0 +1,1 @@
+"""Builds the stored rig from its anatomical description: `python -m pinna.anatomy`."""

@@ -1,0 +1,1 @@
+"""Files of other programs that mean something only with a rig or a head."""

@@ -1,1 +1,0 @@
-"""Builds the stored rig from its anatomical description: `python -m pinna.rig.build`."""
