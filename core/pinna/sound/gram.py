@@ -16,6 +16,7 @@ WIDTHS = 2, 4, 8, 16, 64, 128
 FRAME_RATE = 125
 _CHUNK = 4096  # frames at a time
 _FEW_BLOCKS = 8
+_ROUNDING = np.float32(2e-5)  # of the FFT, in parts of a block's largest output
 _MAKING = Lock()
 
 
@@ -82,7 +83,11 @@ def _layer(frames: np.ndarray, width: int, seed: int) -> np.ndarray:
         else:
             real, imaginary = _few_products(blocks, spectra.view(np.float32)).view(np.complex64)
             products = real + 1j * imaginary
-        active = np.maximum(fft.irfft(products, axis=0)[:hop].swapaxes(0, 1).reshape(-1, FILTERS)[:count], 0)
+        # Silence must give exactly 0, or GM would standardise the rounding of a filter that never fires.
+        sums = fft.irfft(products, axis=0)
+        active = (
+            (sums[:hop] * (sums[:hop] > _ROUNDING * np.abs(sums).max(0))).swapaxes(0, 1).reshape(-1, FILTERS)[:count]
+        )
         total += active.T @ active
     return total / np.float32(outputs)
 
@@ -97,10 +102,11 @@ class Gram:
 
     @classmethod
     def of(cls, matrix: np.ndarray) -> "Gram":
-        centred, low = matrix - matrix.mean(0), matrix.min(0)
-        deviation, span = np.sqrt(np.einsum("ij,ij->j", centred, centred) / FILTERS), matrix.max(0) - low
+        low = matrix.min(0)
+        span = matrix.max(0) - low
+        centred = (matrix - matrix.mean(0)) / np.where(span > 0, span, np.float32(np.inf))  # squares must not underflow
         means = (matrix.reshape(-1, 128, FILTERS).mean(1) - low) / np.where(span < 1.2e-6, 1, span)
-        centred /= np.where(span > 0, deviation, np.float32(np.inf))
+        centred /= np.sqrt(np.einsum("ij,ij->j", centred, centred) / FILTERS) + (span == 0)
         return cls(matrix / (np.linalg.norm(matrix) + np.float32(1e-30)), centred, means.reshape(-1, 128).sum(0, float))
 
 

@@ -46,7 +46,7 @@ def test_a_scans_own_head_is_used_if_it_is_whole(scan):
     )
     faces, turn = (
         faces[kept[faces].all(1)],
-        trimesh.transformations.random_rotation_matrix([0.3, 0.5, 0.9]) @ np.diag([0.1] * 3 + [1]),
+        trimesh.transformations.random_rotation_matrix(np.array([0.3, 0.5, 0.9])) @ np.diag([0.1] * 3 + [1]),
     )
     vertices = vertices[kept] if scan == "face" else vertices
     faces = (np.cumsum(kept) - 1)[faces] if scan == "face" else faces
