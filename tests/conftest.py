@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -18,6 +19,8 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", settings.get_profile("quick"), max_examples=3000, derandomize=False)
 settings.load_profile("quick")
+# A run in the background ignores Ctrl-C, and so would the commands that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other worker has the other core
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 

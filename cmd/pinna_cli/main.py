@@ -72,7 +72,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP, and that must stay
             signal.signal(number, lambda number, _: sys.exit(128 + number))
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # Always buffered: under PYTHONUNBUFFERED, a write that the pipe takes only in part would lose the rest in silence.
+    sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     try:
         app(prog_name="pinna")
     except PinnaError as error:

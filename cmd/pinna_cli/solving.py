@@ -11,7 +11,7 @@ import numpy as np
 from pinna.acoustics.grading import graded
 from pinna.acoustics.head import Head
 from pinna.acoustics.simulation import Simulation
-from pinna.acoustics.solution import Settings, Solution, digest
+from pinna.acoustics.solution import Settings, Solution
 from pinna.cluster import cluster
 from pinna.errors import PinnaError
 from pinna.exchange.mesh2hrtf import write_project
@@ -33,7 +33,7 @@ def started(head: Head, settings: Settings, path: Path, resume: bool, force: boo
             earlier = Solution.of(store.first(path))
         except PinnaError:
             earlier = None
-        if earlier and earlier.digest == digest(head, settings):
+        if earlier and earlier.is_of(head, settings):
             say("found {} of {} solves in {}".format(*earlier.progress, path))
             return earlier
         if resume or not force:

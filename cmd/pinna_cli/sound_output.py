@@ -3,10 +3,7 @@
 from pathlib import Path
 
 from pinna.data.sound import Sound
-from pinna.errors import PinnaError
-from pinna.files.atomic import new_file
-from pinna.files.meshes import format_of
-from pinna.files.sounds import WRITABLE, encode
+from pinna.files.sounds import encode, writable_format, write_sound
 from pinna_cli.messages import say
 from pinna_cli.outputs import Paths, claim, destination, print_bytes
 
@@ -14,14 +11,13 @@ from pinna_cli.outputs import Paths, claim, destination, print_bytes
 class SoundSink:
     def __init__(self, path: Path | None, default: str, force: bool, inputs: Paths = None) -> None:
         path, self.announce = destination(path, default)
-        if path and format_of(path) not in WRITABLE:
-            raise PinnaError(f"cannot write a sound as {path.name}; end the name in one of {', '.join(WRITABLE)}")
+        if path:
+            writable_format(path)
         self.path = path and claim(path, force, inputs)
 
     def write(self, sound: Sound) -> None:
         if not self.path:
             return print_bytes(encode(sound))
-        with new_file(self.path) as part:
-            part.write_bytes(encode(sound, format_of(self.path)))
+        write_sound(self.path, sound)
         if self.announce:
             say(f"wrote {self.path}")

@@ -21,9 +21,9 @@ _HOMES = {
     "data.batch": ("Batch",),
     "files.meshes": ("Mesh", "read_mesh", "write_mesh"),
     "files.sofa": ("read_sofa", "write_sofa"),
-    "files.sounds": ("read_sound",),
+    "files.sounds": ("read_sound", "write_sound"),
     "files.store": ("load", "read", "write"),
-    "fitting.scans": ("fit",),
+    "fitting.scans": ("fit", "fit_batch"),
     "learning.dataset": ("pack",),
     "learning.network": ("Network",),
     "learning.prediction": ("predict",),
@@ -66,10 +66,12 @@ if TYPE_CHECKING:
     from pinna.files.sofa import read_sofa as read_sofa
     from pinna.files.sofa import write_sofa as write_sofa
     from pinna.files.sounds import read_sound as read_sound
+    from pinna.files.sounds import write_sound as write_sound
     from pinna.files.store import load as load
     from pinna.files.store import read as read
     from pinna.files.store import write as write
     from pinna.fitting.scans import fit as fit
+    from pinna.fitting.scans import fit_batch as fit_batch
     from pinna.learning.dataset import pack as pack
     from pinna.learning.network import Network as Network
     from pinna.learning.prediction import predict as predict

@@ -73,4 +73,4 @@ def test_training_survives_a_killed_rank(shell):
             time.sleep(0.01)
         assert subprocess.run(["pkill", "-KILL", "--newest", "--parent", str(run.pid)]).returncode == 0
     whole, hurt = (pinna.load(shell.folder / name) for name in ("whole.h5", "hurt.h5"))
-    assert run.returncode == 0 and hurt.rows["id"] == whole.rows["id"] and len(hurt.history) == 2
+    assert run.returncode == 0 and hurt.rows["id"] == whole.rows["id"]

@@ -54,8 +54,14 @@ def test_a_full_disk_or_a_kill_loses_nothing(shell, line):
 @pytest.mark.parametrize(
     "line",
     [f"{name} IN" for name in ("render", "pack", "train", "predict", "fit", "mesh", "measure", "distance", "stats")]
-    + [f"{name} IN" for name in ("show", "cat", "table", "head", "sensitivity")]
-    + ["sound-distance IN IN", "hrtf-distance IN IN", "hrtf x.h5 --grid IN.sofa", "listen x.sofa IN.wav"],
+    + [f"{name} IN" for name in ("show", "cat", "head", "sensitivity")]
+    + [
+        "sound-distance IN IN",
+        "hrtf-distance IN IN",
+        "table IN.csv",
+        "hrtf x.h5 --grid IN.sofa",
+        "listen x.sofa IN.wav",
+    ],
 )
 def test_an_input_is_never_the_output(shell, line):
     line = line.replace("IN.", "é in.").replace("IN", "é in.h5").replace("é in", "'é in'") + " --arch cnn-reg" * (

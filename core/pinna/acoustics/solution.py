@@ -1,6 +1,5 @@
 """What is to be solved for a head, what has been, and its file form."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -19,11 +18,13 @@ from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files.meshes import Mesh
 from pinna.files.schema import check_mesh
+from pinna.metrics.distances import distance
 from pinna.parallel import ordered_map
 
 RATES = 48000, 44100
 LIMITS = {"highest": (1000, 24000), "speed": (300, 400), "fineness": (0.5, 4), "taps": (64, 2048)}
 FREQUENCY_LIMITS_HZ = 20, 24000
+SAME_MM = 0.02
 BANDS_HZ = 9000, 15000, 20500, 24000  # each has its own mesh
 MICROPHONE_MM = 1.0  # the standard deviation of the patch that stands for it
 # Burton and Miller's term keeps the head's inner resonances away, but converges slowly on uneven faces. It can be
@@ -112,18 +113,12 @@ def _part(head: Head, side: str, frequencies: np.ndarray, settings: Settings, no
     return Part(side, frequencies, mesh, -flux / (flux @ panels.areas), shares, unsolved)
 
 
-def digest(head: Head, settings: Settings) -> str:
-    """Tells whether a stored solution belongs to this head and these settings."""
-    arrays = head.mesh.vertices, head.mesh.faces, *head.microphones.values()
-    return hashlib.sha256(b"".join(map(np.ndarray.tobytes, arrays)) + repr(settings).encode()).hexdigest()[:16]
-
-
 @dataclass(frozen=True)
 class Solution:
     """The sound pressure on a head's surface, from which the HRTF of any direction follows."""
 
     name: str
-    digest: str
+    head: np.ndarray  # the vertices of the head that was given
     settings: Settings
     microphones: dict[str, np.ndarray]
     parts: list[Part]
@@ -139,7 +134,15 @@ class Solution:
         parts = list(ordered_map(lambda part: _part(head, *part, settings, said.setdefault), wanted))
         for text in said:
             note(text)
-        return cls(head.name, digest(head, settings), settings, head.microphones, parts, head.history)
+        return cls(head.name, head.mesh.vertices, settings, head.microphones, parts, head.history)
+
+    def is_of(self, head: Head, settings: Settings) -> bool:
+        """Whether it was planned for this head. Two fits of one scan differ in their last digits, and count as one."""
+        if settings != self.settings or head.microphones.keys() != self.microphones.keys():
+            return False
+        ours, theirs = (Mesh(vertices, head.mesh.faces[:0]) for vertices in (self.head, head.mesh.vertices))
+        moves = [np.linalg.norm(place - head.microphones[side]) for side, place in self.microphones.items()]
+        return max(distance(ours, theirs)["hausdorff"], *moves) < SAME_MM
 
     def only(self, ear: str) -> "Solution":
         if ear not in ("both", *self.microphones):
@@ -153,7 +156,7 @@ class Solution:
         return sum(int(part.done.sum()) for part in self.parts), sum(len(part.frequencies) for part in self.parts)
 
     def _datasets(self) -> Iterator[tuple[str, np.ndarray]]:
-        yield from (("digest", np.array(self.digest)), ("settings", np.array(json.dumps(asdict(self.settings)))))
+        yield from (("head", self.head.astype(np.float32)), ("settings", np.array(json.dumps(asdict(self.settings)))))
         yield from ((f"microphones/{side}", place) for side, place in self.microphones.items())
         for number, part in enumerate(self.parts):
             pressure = part.pressure.copy().view(np.float32).reshape(*part.pressure.shape, 2)
@@ -179,7 +182,9 @@ class Solution:
             for ear in microphones or [""]:
                 if not np.array_equal(np.concatenate([p.frequencies for p in parts if p.side == ear]), settings.solved):
                     raise ValueError
-            return cls(str(batch.rows["id"][0]), str(stored["digest"]), settings, microphones, parts, batch.history)
+            return cls(
+                str(batch.rows["id"][0]), stored["head"].reshape(-1, 3), settings, microphones, parts, batch.history
+            )
         except (KeyError, TypeError, ValueError):
             raise PinnaError(f"{batch.source} is not a whole surface solution; solve the head again") from None
 

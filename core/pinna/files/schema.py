@@ -50,6 +50,7 @@ _SURFACE_UNITS = {
     "flux": "1/mm²",
     "pressure": "1/mm",
     "vertices": "mm",
+    "head": "mm",
     "left": "mm",
     "right": "mm",
 }

@@ -12,6 +12,7 @@ import soundfile
 from pinna.data.sound import Sound
 from pinna.errors import PinnaError
 from pinna.files import delimited
+from pinna.files.atomic import new_file
 from pinna.files.meshes import format_of
 
 FORMATS = "wav", "flac", "ogg", "opus", "mp3", "aif", "aiff", "caf", "w64", "rf64", "au"
@@ -45,6 +46,20 @@ def encode(sound: Sound, form: str = "wav") -> bytes:
     """With 24 bits a sample."""
     soundfile.write(buffer := io.BytesIO(), sound.samples.T, sound.rate, "PCM_24", format=form)
     return buffer.getvalue()
+
+
+def write_sound(path: str | Path, sound: Sound) -> None:
+    """As WAV or FLAC, by the name."""
+    if np.abs(sound.samples).max(initial=0) > 1:
+        raise PinnaError(f"{sound.name} would clip; lower its gain")
+    with new_file(Path(path)) as part:
+        part.write_bytes(encode(sound, writable_format(Path(path))))
+
+
+def writable_format(path: Path) -> str:
+    if format_of(path) not in WRITABLE:
+        raise PinnaError(f"cannot write a sound as {path.name}; end the name in one of {', '.join(WRITABLE)}")
+    return format_of(path)
 
 
 def _natural(path: Path) -> list[str | float]:

@@ -1,13 +1,12 @@
 """Reading and writing pinna's data, whether it is a plain file or a stream, named or already open."""
 
-import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import h5py
 
@@ -15,49 +14,31 @@ from pinna.data.batch import Batch, join
 from pinna.errors import PinnaError
 from pinna.files import hdf5, stream
 from pinna.files.atomic import cannot_write, new_file
+from pinna.files.shield import Shielded, uninterrupted
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 Place = str | Path | IO[bytes]  # an open file must be buffered
 
 
-class _Shielded(io.FileIO):
-    """Keeps a failed write from HDF5, which could then neither close the file nor exit cleanly."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = view = memoryview(data).cast("B")
-        try:
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.failure = error
-        return len(view)
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            super().truncate(size)
-        except OSError as error:
-            self.failure = error
-        return size or 0
-
-
 def write_into(file: Path | int, batches: Iterable[Batch]) -> int:
     """Fill an empty file, or a descriptor open for reading and writing, with plain HDF5. Returns the rows."""
-    with _Shielded(file, "r+", closefd=not isinstance(file, int)) as shield:
+    with Shielded(file) as shield:
 
-        def until_failure() -> Iterator[Batch]:
+        def guarded() -> Generator[Batch, None, None]:
             for batch in batches:
-                yield batch
-                if shield.failure:
-                    raise shield.failure
+                with uninterrupted():  # HDF5 writes the batch while this waits
+                    yield batch
+                shield.check()
 
+        with uninterrupted():
+            handle = h5py.File(shield, "w", **hdf5.OPTIONS)
         try:
-            with h5py.File(shield, "w", **hdf5.OPTIONS) as handle:
-                return hdf5.write(handle, until_failure())
+            with closing(guarded()) as source:
+                return hdf5.write(handle, source)
         finally:
-            if shield.failure:
-                raise shield.failure
+            with uninterrupted():
+                handle.close()
+            shield.check()
 
 
 def write(path: str | Path, batches: Batch | Iterable[Batch]) -> int:

@@ -19,15 +19,22 @@ TEXT_COLUMNS = ("id", "versus", "network", "region", "group", "band", "answer")
 
 def table(rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Batch:
     """Rows as a table. Where a row lacks a column it gets NaN or empty text, and without ids rows are numbered."""
-    columns: dict[str, list[np.ndarray]] = {}
+    columns: dict[str, dict[int, np.ndarray]] = {}  # in parts, by their first row
+    sizes: dict[int, int] = {}
     count, rows = 0, iter(rows)
     while some := list(islice(rows, 4096)):
         for name in dict.fromkeys(name for row in some for name in row):
             values = [row.get(name) for row in some]
             blank = "" if any(isinstance(value, str) for value in values) else math.nan
-            columns.setdefault(name, []).append(np.array([blank if value is None else value for value in values]))
-        count += len(some)
-    joined = {name: np.concatenate(parts) for name, parts in columns.items()}
+            columns.setdefault(name, {})[count] = np.array([blank if value is None else value for value in values])
+        sizes[count], count = len(some), count + len(some)
+    blanks = {
+        name: "" if any(p.dtype.kind == "U" for p in parts.values()) else math.nan for name, parts in columns.items()
+    }
+    joined = {
+        name: np.concatenate([parts.get(start, np.full(size, blanks[name])) for start, size in sizes.items()])
+        for name, parts in columns.items()
+    }
     if not count or any(values.shape != (count,) or values.dtype.kind not in "fiubU" for values in joined.values()):
         raise PinnaError(f"{source} is not rows of numbers and text under the same keys; give pinna's own tables")
     ids = joined.get("id", np.arange(1, count + 1)).astype(str)

@@ -1,5 +1,7 @@
 """The processes that `torchrun` starts. Each takes a share of every batch, so together they do what one would."""
 
+import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -63,11 +65,18 @@ class Team:
         if self.size == 1:
             return
         if not distributed.is_initialized():
-            distributed.init_process_group("nccl" if body.device.type == "cuda" else "gloo")
+            # torchrun keeps its store over restarts, and with it the addresses of processes that have died.
+            store = next(distributed.rendezvous("env://"))[0]
+            fresh = distributed.PrefixStore(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"), store)
+            backend = "nccl" if body.device.type == "cuda" else "gloo"
+            distributed.init_process_group(backend, store=fresh, rank=self.rank, world_size=self.size)
         for module in body.modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.__class__ = _TeamNorm
-        self.loss = DistributedDataParallel(self.loss, broadcast_buffers=False, find_unused_parameters=body.any_cameras)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # newer torch renames broadcast_buffers
+            self.loss = DistributedDataParallel(
+                self.loss, broadcast_buffers=False, find_unused_parameters=body.any_cameras
+            )
 
     def share(self, count: int) -> slice:
         """This process's ears of a batch."""

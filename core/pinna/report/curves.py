@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from pinna.aliases import Row
 from pinna.errors import printable
@@ -27,13 +28,14 @@ def draw_curves(path: Path, rows: Sequence[Row], names: Sequence[str], title: st
             )
             if swept:
                 axes.plot([row["setting"] for row in rows], values, "o-", markersize=4)
-                axes.set(xlabel="setting", ylim=(0, None))
+                axes.set(xlabel="setting", ylim=(0, 1.08 * np.nanmax(values) or 1))
             else:
                 labels = [printable(str(row["answer"])) * (number % columns == 0) for row in rows]
                 axes.barh(range(len(rows)), values, tick_label=labels)
-                axes.set(
-                    ylim=(len(rows) - 0.4, -0.6), xscale="log" if units("table", name, np.zeros(0)) == "1" else "linear"
-                )
+                axes.set_ylim(len(rows) - 0.4, -0.6)
+                if units("table", name, np.zeros(0)) == "1" and np.nanmin(values) > 0:
+                    axes.set_xscale("log")
+                    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:.0e}"), minor_formatter=NullFormatter())
             if floor:
                 (axes.axhline if swept else axes.axvline)(float(floor[name]), color="C3", linestyle="--", linewidth=1)
             axes.set_title(plots.labelled(name))

@@ -20,7 +20,7 @@ from pinna.views.rasteriser import rasterise
 AIM_MM = 50  # some vertex of an ear lies this near to the point at which the cameras aim
 SPECK_MM = 15  # an ear is 80 mm across; in cm or inches it would be 8 or 3
 _TASK_PIXELS = 16 << 20  # what one thread takes on at a time
-_REMOTE_TASKS = 4  # so many of those go to another machine together
+_REMOTE_TASKS = 3  # so many of those go to another machine together
 _BATCH_PIXELS = 48 << 20  # about 12 MB once compressed
 _MEMORY_PIXELS = 100 << 20  # all threads together, at 5 bytes each
 

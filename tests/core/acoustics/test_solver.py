@@ -97,6 +97,14 @@ def test_a_stopped_solve_resumes_to_the_same_result(tmp_path):
     assert np.array_equal(responses(resumed).values, responses(solve(ball(), LOW)).values)
 
 
+def test_a_solution_knows_its_head():
+    head = ball()
+    solution, vertices = Solution.planned(head, LOW), head.mesh.vertices.copy()
+    assert solution.is_of(replace(head, mesh=pinna.Mesh(vertices + 1e-3, head.mesh.faces)), LOW)
+    vertices[7] += 0.1
+    assert not solution.is_of(replace(head, mesh=pinna.Mesh(vertices, head.mesh.faces)), LOW)
+
+
 def test_no_convergence_is_an_error(monkeypatch):
     monkeypatch.setattr(solver, "RESTART", 1)
     with pytest.raises(pinna.PinnaError, match="did not converge at 3000 Hz"):
