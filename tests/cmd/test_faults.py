@@ -166,3 +166,12 @@ def test_names_stay_text_and_stay_inside(shell):
     assert "\n'=1+1," in shell("pinna measure 'é ars.csv'")
     shell("pinna measure 'é ars.csv' >> log")
     assert "\\x1b[31m[bold]" in (shell.folder / "log").read_text()
+
+
+@pytest.mark.parametrize("name", ["parameters.stream", "views.h5"])
+def test_a_damaged_heap_does_not_hang(shell, name):
+    data = bytearray((STORED / name).read_bytes())
+    first = data.index(b"GCOL") + 16
+    data[first : first + 16] = bytes(16)
+    (shell.folder / name).write_bytes(data)
+    shell.refuses(f"prlimit --cpu=20 pinna cat {name}", "damaged")

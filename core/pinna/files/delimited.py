@@ -61,7 +61,8 @@ class Sheet:
                 cells = [cell.strip() for cell in row]
                 while cells and not cells[-1]:
                     cells.pop()
-                if cells and not cells[0].startswith(("#", "sep=")):
+                # Beside a number, # starts a name or a spreadsheet's error, not a comment.
+                if cells and (not cells[0].startswith(("#", "sep=")) or any(map(is_number, cells[1:]))):
                     yield reader.line_num, cells
 
         def evidence(delimiter: str) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.files.atomic import new_file
 from pinna.files.hdf5 import own_dataset
+from pinna.files.heaps import check_file
 from pinna.version import __version__
 
 MOST_VALUES = 200_000_000
@@ -112,6 +113,7 @@ def read_sofa(path: str | Path) -> Hrtf:
     with store.peeked(path) as (handle, source, is_hdf5):
         if not is_hdf5:
             raise PinnaError(f"{source} is not a SOFA file; `pinna hrtf` makes one")
+        check_file(handle)
         try:
             with h5py.File(handle, "r") as file, np.errstate(all="ignore"):
                 return _read(file, source)

@@ -14,6 +14,7 @@ from pinna.data.batch import Batch, join
 from pinna.errors import PinnaError
 from pinna.files import hdf5, stream
 from pinna.files.atomic import cannot_write, new_file
+from pinna.files.heaps import check_file
 from pinna.files.shield import Shielded, uninterrupted
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -90,6 +91,7 @@ def _seekable(file: IO[bytes], magic: bytes, source: str) -> Iterator[hdf5.Reade
                     raise
                 raise cannot_write(f"a copy of {source} in {tempfile.gettempdir()} (TMPDIR)", error) from None
             file = spool
+        check_file(file)
         handle = stack.enter_context(h5py.File(file, "r"))
         if _followed(file):
             raise PinnaError(f"{source} is several HDF5 files end to end; join them with `pinna cat`, not `cat`")

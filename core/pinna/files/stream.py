@@ -14,6 +14,7 @@ import h5py
 from pinna.data.batch import Batch, check_alike
 from pinna.errors import PinnaError
 from pinna.files import hdf5
+from pinna.files.heaps import check_heaps
 
 MAGIC = b"\x89PINNA\x01\n"
 MAX_BATCH_BYTES = 1 << 30
@@ -64,7 +65,8 @@ def read(pipe: IO[bytes], source: str) -> Iterator[Batch]:
         if length > MAX_BATCH_BYTES:
             raise damaged
         if length:
-            with h5py.File.in_memory(exactly(length)) as file:
+            check_heaps(image := exactly(length))
+            with h5py.File.in_memory(image) as file:
                 reader = hdf5.Reader(file, source)
                 count += len(reader)
                 yield from reader.batches(max(2 * length, hdf5.BATCH_BYTES))

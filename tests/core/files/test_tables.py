@@ -1,5 +1,6 @@
 import io
 
+import numpy as np
 import pytest
 
 import pinna
@@ -43,3 +44,13 @@ def test_tables_as_spreadsheets_save_them(text):
 def test_unclear_tables_say_why(text, words):
     with pytest.raises(pinna.PinnaError, match=words):
         read(text)
+
+
+def test_a_hash_beside_numbers_is_data_not_a_comment(tmp_path):
+    (path := tmp_path / "scores.csv").write_text("# made by hand, roughly\nid,mean\n#1,0.5\n#2,0.25\n")
+    assert tables.read_table(path).rows["id"].tolist() == ["#1", "#2"]
+
+
+def test_a_column_may_be_missing_from_thousands_of_rows():
+    made = tables.table([{"id": "a", "itd": 1.0}, *[{"id": "b"}] * 5000])
+    assert made.rows["itd"][0] == 1 and np.isnan(made.rows["itd"][1:]).all()
