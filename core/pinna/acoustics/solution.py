@@ -142,7 +142,7 @@ class Solution:
             return False
         ours, theirs = (Mesh(vertices, head.mesh.faces[:0]) for vertices in (self.head, head.mesh.vertices))
         moves = [np.linalg.norm(place - head.microphones[side]) for side, place in self.microphones.items()]
-        return max(distance(ours, theirs)["hausdorff"], *moves) < SAME_MM
+        return all(gap < SAME_MM for gap in (distance(ours, theirs)["hausdorff"], *moves))
 
     def only(self, ear: str) -> "Solution":
         if ear not in ("both", *self.microphones):
