@@ -46,10 +46,12 @@ def test_hrtf(shell, client, solved):
 
 
 def test_fit_keeps_the_scans_that_it_can(shell, client):
-    shell("pinna sample -n 1 | pinna mesh -o ear.ply; printf '0 0 0\\n1 1 1\\n' > speck.xyz")
+    shell("pinna sample -n 1 | pinna mesh -o ear.ply; printf '0 0 0\\n1 1 1\\n' > speck.xyz; echo > empty.ply")
     shell("pinna fit ear.ply --no-detail -o here.h5")
-    result = shell.run(f"pinna fit speck.xyz ear.ply --no-detail -o fits/ --scheduler {client.scheduler.address}")
-    assert result.returncode == 1 and "1 of 2 scans" in result.stderr
+    result = shell.run(
+        f"pinna fit empty.ply speck.xyz ear.ply --no-detail -o fits/ --scheduler {client.scheduler.address}"
+    )
+    assert result.returncode == 1 and "2 of 3 scans" in result.stderr
     here, there = (pinna.load(shell.folder / name).rows["parameters"] for name in ("here.h5", "fits/ear.h5"))
     assert there == pytest.approx(here, abs=1e-3)
 

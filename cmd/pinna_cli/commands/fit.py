@@ -54,7 +54,7 @@ def run(
 
     from pinna.cluster import cluster
     from pinna.errors import PinnaError
-    from pinna.files.meshes import FileNames, read_mesh
+    from pinna.files.meshes import FileNames, Mesh, read_mesh
     from pinna.fitting.scans import attempt, fit, fit_batch
     from pinna.rig.interface import default_rig
     from pinna_cli.inputs import load_rig, places
@@ -79,17 +79,22 @@ def run(
     own_rig, failures = load_rig(rig), 0
     options = {"ear_height": ear_height, "detail": not no_detail, "rotation": rotation, "flare": flare, "rig": own_rig}
     work = partial(attempt, partial(fit, side=str(side), units=units and str(units), **options))  # type: ignore[arg-type]
+
+    def read(scan: Path) -> tuple[Mesh | PinnaError, str]:
+        try:
+            return read_mesh(scan), str(scan)
+        except PinnaError as error:
+            return error, str(scan)
+
     with cluster(scheduler, say) as workers:
-        ours, theirs = tee((read_mesh(scan), str(scan)) for scan in scans)
+        ours, theirs = tee(map(read, scans))
         for (shape, name), (fits, notes), sink in zip(ours, (workers.map if workers else map)(work, theirs), sinks):
             for note in notes:
                 say(note)
             failures += not fits
             for ear in fits:
-                missing, whose = (
-                    f" (not {', '.join(ear.uncovered)})" * bool(ear.uncovered),
-                    f"{name}: " * (len(scans) > 1),
-                )
+                whose = f"{name}: " * (len(scans) > 1)
+                missing = f" (not {', '.join(ear.uncovered)})" * bool(ear.uncovered)
                 say(
                     f"{whose}{ear.side} ear: {ear.residual:.2f} mm RMS, {ear.coverage:.0%} covered{missing};"
                     f" {SEATINGS[ear.seating]}"
@@ -98,7 +103,7 @@ def run(
                 from pinna.report.fits import draw
 
                 draw(plot, fits, own_rig or default_rig())
-            if fits:
+            if fits and isinstance(shape, Mesh):
                 sink.write([fit_batch(fits, shape, Path(name).stem, own_rig)])
     if failures and len(scans) > 1:
         raise PinnaError(f"{failures} of {len(scans)} scans could not be fitted; the others are in {output}")

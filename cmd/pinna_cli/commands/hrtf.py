@@ -97,7 +97,9 @@ def run(
         if given or points or mesh2hrtf:
             raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
         solution = Solution.of(batch)
-        finish(solution, source if source and source.is_file() else surface_of(output), memory, str(device), scheduler)
+        if solution.progress[0] < solution.progress[1]:
+            state = source if source and source.is_file() else claim(surface_of(output), force)
+            finish(solution, state, memory, str(device), scheduler)
         solution = solution.only(ear)
     else:
         if batch.kind != "meshes":

@@ -141,7 +141,7 @@ class Solution:
         if settings != self.settings or head.microphones.keys() != self.microphones.keys():
             return False
         ours, theirs = (Mesh(vertices, head.mesh.faces[:0]) for vertices in (self.head, head.mesh.vertices))
-        moves = [np.linalg.norm(place - head.microphones[side]) for side, place in self.microphones.items()]
+        moves = [float(np.linalg.norm(place - head.microphones[side])) for side, place in self.microphones.items()]
         return all(gap < SAME_MM for gap in (distance(ours, theirs)["hausdorff"], *moves))
 
     def only(self, ear: str) -> "Solution":

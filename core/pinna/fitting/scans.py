@@ -200,10 +200,12 @@ def fit(
     return [_scaled(ear, factor) for ear in fits]
 
 
-def attempt(fitting: Callable[..., list[Fit]], scan: tuple[Mesh, str]) -> tuple[list[Fit], list[str]]:
+def attempt(fitting: Callable[..., list[Fit]], scan: tuple[Mesh | PinnaError, str]) -> tuple[list[Fit], list[str]]:
     """One of many named scans, perhaps on another machine: its ears and notes, or no ears and the reason."""
     notes: list[str] = []
     try:
+        if isinstance(scan[0], PinnaError):  # it could not be read
+            raise scan[0]
         return fitting(scan[0], name=scan[1], note=notes.append), notes
     except PinnaError as error:
         return [], [str(error)]
