@@ -1,5 +1,6 @@
 """Entry point: the list of commands, and how failures end."""
 
+import errno
 import os
 import signal
 import sys
@@ -81,7 +82,10 @@ def main() -> None:
         say(str(error))
         sys.exit(1)
     except OSError as error:
-        say(f"cannot use {error.filename or 'a file'}: {error.strerror or error}; check the name")
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            say(f"cannot write {error.filename or 'a cache or temporary file'}: {error.strerror}; make room")
+        else:
+            say(f"cannot use {error.filename or 'a file'}: {error.strerror or error}; check the name")
         sys.exit(1)
     except MemoryError:
         say("out of memory; use smaller views, batches or meshes")

@@ -44,11 +44,12 @@ def visible(folder):
 def test_a_full_disk_or_a_kill_loses_nothing(shell, line):
     (shell.folder / WRITERS[line]).write_bytes(EARLIER)
     line = f"{line} -o {WRITERS[line]} --force"
+    assert shell.run(f"exec python -c '{KILLED}' {line}").returncode == -9
+    assert list(visible(shell.folder).values()) == [EARLIER]
+    shell("rm .*.part*")
     result = shell.run(f"exec prlimit --fsize=64 pinna {line}")
     assert result.returncode == 1 and "cannot write" in result.stderr.splitlines()[-1], result.stderr
     assert [path.read_bytes() for path in shell.folder.iterdir()] == [EARLIER]
-    assert shell.run(f"exec python -c '{KILLED}' {line}").returncode == -9
-    assert list(visible(shell.folder).values()) == [EARLIER]
 
 
 @pytest.mark.parametrize(
