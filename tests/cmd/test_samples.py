@@ -23,7 +23,10 @@ def test_the_study_resumes_and_its_errors_are_listened_to(shell):
     assert again.stdout == table and "pinna train" not in again.stderr
 
     rows = {
-        row["answer"]: row for row in csv.DictReader(shell(f"EARS=1 HIGHEST=1600 {SAMPLES}/audible.sh").splitlines())
+        row["answer"]: row
+        for row in csv.DictReader(
+            shell(f"EARS=1 HIGHEST=1600 {SAMPLES}/audible.sh paper --metric l2 --instances 1").splitlines()
+        )
     }
     assert len(rows) == 7 and 0 < float(rows["floor: remeshed"]["lsd"]) < float(rows["template"]["lsd"])
 

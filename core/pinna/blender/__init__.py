@@ -1,1 +1,1 @@
-"""Blender, in a process of its own. `session` talks to it; the other modules run inside it."""
+"""Blender, in a process of its own. `session` and `rig` talk to it; the other modules run inside it."""

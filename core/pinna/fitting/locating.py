@@ -1,6 +1,5 @@
 """From candidates to fitted ears, at a known scale or at any."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -104,11 +103,12 @@ def locate(scan: Scan, scale: float) -> list[Located]:
     return ears
 
 
-def _scales(scan: Scan) -> Iterator[float]:
-    return (extent / scan.extent for extent in np.geomspace(80, 500, 6))  # the search itself bridges the steps
-
-
 def locate_at_any_scale(scan: Scan) -> Located | None:
     """One ear, with the scan scaled so that it is about the template's size."""
-    found = sorted((c for scale in _scales(scan) for c in candidates(scan, scale, 3)), key=lambda c: -c.correlation)
-    return next(filter(None, (_fitted(scan, placed) for placed in _ranked(scan, found[:CANDIDATES])[:2])), None)
+    # The search itself bridges the steps. Its cost grows with the square of the extent, so a lone ear's come first.
+    for extents in np.split(np.geomspace(80, 500, 6), [2]):
+        found = [candidate for extent in extents for candidate in candidates(scan, extent / scan.extent, 3)]
+        best = _ranked(scan, sorted(found, key=lambda c: -c.correlation)[:CANDIDATES])[:2]
+        if located := next(filter(None, (_fitted(scan, placed) for placed in best)), None):
+            return located
+    return None

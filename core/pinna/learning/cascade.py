@@ -3,6 +3,8 @@
 A stage reads how the views differ from that ear at the probes, and a small perceptron turns this into a change of
 the parameters. Input and output are both in units of the typical difference, so one stage serves coarse and fine
 steps alike. Nothing is solved, and no derivative of the rig is taken, once training has started.
+
+Stored weights depend on these constants and on what the probes read. Register any change as a new architecture.
 """
 
 from collections.abc import Iterable, Iterator
@@ -29,7 +31,7 @@ _CONDITIONS, _SUMMARY = 10, 9
 
 
 class Stage(nn.Module):
-    """One input is always 1, so that every weight is a matrix."""
+    """One input is constant, so that every weight is a matrix."""
 
     def __init__(self, inputs: int, outputs: int, width: int = WIDTH) -> None:
         super().__init__()

@@ -20,10 +20,6 @@ _ROUNDING = np.float32(2e-5)  # of the FFT, in parts of a block's largest output
 _MAKING = Lock()
 
 
-def frames_of(samples: int, rate: int) -> int:
-    return (samples - WINDOW) // (rate // FRAME_RATE) + 1
-
-
 def spectrogram(samples: np.ndarray, rate: int) -> np.ndarray:
     """(frames, BINS): log(1 + magnitude), under a periodic Hann window."""
     frames = sliding_window_view(samples, WINDOW)[:: rate // FRAME_RATE]

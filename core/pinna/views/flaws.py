@@ -1,4 +1,4 @@
-"""What real captures suffer from. The stored cameras stay the nominal ones, as they would in a real session."""
+"""What real captures suffer from. The stored cameras stay the nominal ones, as a real capture's would."""
 
 import hashlib
 from collections.abc import Callable

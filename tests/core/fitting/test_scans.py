@@ -52,12 +52,12 @@ def test_a_noisy_cloud_with_a_hole_keeps_its_frame_and_names_the_hole(ear, rig):
 
 
 def test_a_scan_with_no_true_scale_needs_the_ears_height(ear):
-    scan = pinna.Mesh(ear.vertices / 5, ear.faces)
+    scan = pinna.Mesh(ear.vertices / 50, ear.faces)
     with pytest.raises(pinna.PinnaError, match="--ear-height"):
         pinna.fit(scan)
     (fit,) = pinna.fit(scan, ear_height=58, detail=False)
     assert pinna.measure(fit.vertices())["d5"] == pytest.approx(58) and fit.seating == "assumed"
-    assert 5 * rms(nearest(scan.vertices, on_scan([fit], scan)[0], surface=True)) < 0.3
+    assert 50 * rms(nearest(scan.vertices, on_scan([fit], scan)[0], surface=True)) < 0.3
 
 
 def test_a_childs_ear_keeps_its_size_when_the_unit_is_stated(ear):
@@ -80,7 +80,7 @@ def test_real_ears(data, rig, monkeypatch):
     from score_fit import score
 
     scores = []
-    for path in sorted(data.glob("ears/aligned/*.ply")):
+    for path in sorted(data.glob("ears/aligned/*.ply"))[::2]:  # one from each source; the benchmark has all seven
         scan = pinna.read_mesh(path)
         (fit,) = pinna.fit(scan)
         assert (fit.side, fit.seating) == ("left", "frame") and np.linalg.norm(fit.transform[:3, 3]) < 5.5
