@@ -28,7 +28,7 @@ def test_the_study_resumes_and_its_errors_are_listened_to(shell):
             shell(f"EARS=1 HIGHEST=1600 {SAMPLES}/audible.sh paper --metric l2 --instances 1").splitlines()
         )
     }
-    assert len(rows) == 7 and 0 < float(rows["floor: remeshed"]["lsd"]) < float(rows["template"]["lsd"])
+    assert len(rows) == 6 and 0 < float(rows["floor: remeshed"]["lsd"]) < float(rows["template"]["lsd"])
 
 
 @pytest.mark.usefixtures("blend")
