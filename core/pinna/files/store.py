@@ -31,14 +31,16 @@ def write_into(file: Path | int, batches: Iterable[Batch]) -> int:
                     yield batch
                 shield.check()
 
-        with uninterrupted():
-            handle = h5py.File(shield, "w", **hdf5.OPTIONS)
+        handle = None
         try:
+            with uninterrupted():  # a signal that waited is raised as this ends, and the file must then be closed too
+                handle = h5py.File(shield, "w", **hdf5.OPTIONS)
             with closing(guarded()) as source:
                 return hdf5.write(handle, source)
         finally:
             with uninterrupted():
-                handle.close()
+                if handle is not None:
+                    handle.close()
             shield.check()
 
 
