@@ -1,12 +1,6 @@
 """From arguments and stdin to batches."""
 
-import fcntl
-import os
-import select
-import stat
-import struct
 import sys
-import termios
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -20,20 +14,10 @@ from pinna.rig.interface import Rig, default_rig
 from pinna_cli.messages import say
 
 TEXT = ("csv", "tsv", "txt")
-PIPE_PATIENCE_SECONDS = 3  # ssh leaves stdin open and silent for ever, so no command can wait for it
-
-
-def data_is_piped(seconds: float = 0, first: bytes = store.HDF5_MAGIC[:1]) -> bool:
-    """Whether stdin has data for us: a file with this first byte, or a pipe that fills in time.
-
-    Nothing is read, since a shell loop may own what is there.
-    """
-    mode = os.fstat(0).st_mode
-    if stat.S_ISREG(mode):
-        return os.pread(0, 1, 0) == first
-    if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) or not select.select([0], [], [], seconds)[0]:
-        return False
-    return struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] > 0
+_UNUSED_UNITS = typer.BadParameter(
+    "only mesh files and BezierPPM's v1 and v2 tables take it, and the input is neither; leave it out",
+    param_hint="--units",
+)
 
 
 def place(path: Path | None) -> Path | IO[bytes]:
@@ -68,10 +52,30 @@ def is_foreign(path: Path | None) -> bool:
     return path is not None and (path.is_dir() or format_of(path) in (*READABLE, *TEXT, "blend"))
 
 
-class Source:
-    """Reads any input that holds ears, with the options that say how."""
+def _takes_units(path: Path) -> bool:
+    if format_of(path) not in TEXT or not path.is_file():
+        return format_of(path) in READABLE
+    from pinna.exchange.parameter_tables import takes_units
 
-    def __init__(self, rig: Path | None = None, units: str | None = None, depth_encoding: str | None = None) -> None:
+    return takes_units(path)
+
+
+class Source:
+    """Reads any input that holds ears, with the options that say how. It refuses those that none of `paths` uses."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path | None] | None,
+        rig: Path | None = None,
+        units: str | None = None,
+        depth_encoding: str | None = None,
+    ) -> None:
+        named = [path for path in paths or () if path and str(path) != "-"]
+        self._units_unused = units not in (None, "mm") and not any(map(_takes_units, named))
+        if self._units_unused and paths and len(named) == len(paths):  # stdin may still bring a table
+            raise _UNUSED_UNITS
+        if depth_encoding and not any(path.is_dir() for path in named):
+            raise typer.BadParameter("only a folder of views takes it; leave it out", param_hint="--depth-encoding")
         self.rig, self.units, self.depth_encoding = load_rig(rig), units, depth_encoding
 
     def read(self, path: Path | None) -> Iterator[Batch]:
@@ -87,7 +91,7 @@ class Source:
             return iter([BlendRig(path).saved_pose()])
         if format_of(path) in TEXT:
             return iter([self._table(path)])
-        return iter([mesh_batch(path, self.units or "mm")])
+        return iter([mesh_batch(path, self.units, say)])
 
     def read_all(self, paths: Sequence[Path] | None) -> Iterator[Batch]:
         places(paths)
@@ -101,4 +105,6 @@ class Source:
     def _by_content(self, where: store.Place) -> Iterator[Batch]:
         """Stdin has no name, and may be a table of parameters."""
         with store.peeked(where) as (file, source, ours):
+            if ours and self._units_unused:
+                raise _UNUSED_UNITS
             yield from store.read(file, source) if ours or isinstance(where, Path) else [self._table(file)]

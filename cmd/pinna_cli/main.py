@@ -85,7 +85,8 @@ def main() -> None:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             say(f"cannot write {error.filename or 'a cache or temporary file'}: {error.strerror}; make room")
         else:
-            say(f"cannot use {error.filename or 'a file'}: {error.strerror or error}; check the name")
+            remedy = "; check the name" if error.errno in (errno.ENOENT, errno.EISDIR, errno.ENOTDIR) else ""
+            say(f"cannot use {error.filename or 'a file'}: {error.strerror or error}{remedy}")
         sys.exit(1)
     except MemoryError:
         say("out of memory; use smaller views, batches or meshes")

@@ -30,7 +30,8 @@ Force = Annotated[bool, typer.Option("--force", "-f", help="Replace an existing 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a row.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="S", help="Seed of the random numbers.")]
 Units = Annotated[
-    Unit | None, typer.Option(help="The unit of mesh files (default mm), and of BezierPPM's v1 and v2 tables.")
+    Unit | None,
+    typer.Option(help="The unit of mesh files (default: mm, or m by their size), and of BezierPPM's v1 and v2 tables."),
 ]
 RigFile = Annotated[
     Path | None, typer.Option("--rig", metavar="FILE.blend", help="Your own rig in place of the built-in one.")
@@ -64,6 +65,14 @@ Controls = Annotated[
 SoundOutput = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write a .wav or .flac file, not stdout.")
 ]
+
+
+def refuse_unused(context: typer.Context, case: str, *names: str) -> None:
+    """Refuse the named parameters, if they were given, since they would do nothing in this case."""
+    for parameter in context.command.params:
+        source = context.get_parameter_source(str(parameter.name))
+        if parameter.name in names and source and source.name == "COMMANDLINE":
+            raise typer.BadParameter(f"it does nothing {case}; leave it out", param_hint=parameter.opts[0])
 
 
 def numbers(text: str | None, option: str, count: int | None = None) -> tuple[float, ...]:

@@ -7,7 +7,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,21 +16,22 @@ from typing import IO, Any
 from pinna.data.batch import Batch, regroup, step
 from pinna.errors import PinnaError
 from pinna.files import store, stream, tables
-from pinna.files.atomic import cannot_write, new_file
+from pinna.files.atomic import cannot_write, new_file, refuse_input, reserve
 from pinna.files.meshes import READABLE, format_of
 from pinna_cli.messages import counted, say
 
 Paths = Sequence[Path | None] | None
+OTHER_FORMATS = (*READABLE, "blend", "png", "exr", "sofa", "wav", "flac")  # never those of HDF5 or a table
 
 
-def this_step(seed: int | None = None) -> str:
-    """This command's entry in the history."""
-    return step(shlex.join(["pinna", *sys.argv[1:]]), seed)
+def this_step(seed: int | None = None, private: Collection[Path] = ()) -> str:
+    """This command's entry in the history, without the `private` files, which belong to other outputs."""
+    return step(shlex.join(["pinna", *(word for word in sys.argv[1:] if Path(word) not in private)]), seed)
 
 
-def stamped(batches: Iterable[Batch], seed: int | None = None) -> Iterator[Batch]:
+def stamped(batches: Iterable[Batch], seed: int | None = None, private: Collection[Path] = ()) -> Iterator[Batch]:
     """The batches with this command at the end of their history."""
-    entry = this_step(seed)
+    entry = this_step(seed, private)
     return (b if b.history[-1:] == (entry,) else replace(b, history=(*b.history, entry)) for b in batches)
 
 
@@ -54,17 +55,20 @@ def parameters_alone(batches: Iterable[Batch]) -> Iterator[Batch]:
         say(f"this format holds the parameters alone, and leaves out {', '.join(sorted(others))}")
 
 
+def _named(inputs: Paths) -> list[Path]:
+    """The inputs that have names, and stdin."""
+    return [*filter(None, inputs or ()), Path("/dev/stdin")]
+
+
 def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
     """Refuse, before any work, an output that would replace something or that cannot be written."""
-    if path.exists():
-        sources = [source.stat() for source in inputs or () if source and source.exists()]
-        if any(os.path.samestat(path.stat(), source) for source in (*sources, os.fstat(0))):
-            raise PinnaError(f"{path} is also an input; choose another name for the output")
-        if not force:
-            raise PinnaError(f"{path} exists; choose another name, or replace it with --force")
+    refuse_input(path, _named(inputs))
+    if path.exists() and not force:
+        raise PinnaError(f"{path} exists; choose another name, or replace it with --force")
     folder = path.resolve().parent
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise PinnaError(f"cannot write {path}: its folder is missing or read-only; create it, or choose another")
+    reserve(path, _named(inputs))
     return path
 
 
@@ -74,12 +78,15 @@ def claim_plot(path: Path, force: bool, inputs: Paths = None) -> None:
     plots.checked_format(claim(path, force, inputs))
 
 
-def claim_folder(path: Path, force: bool) -> Path:
+def claim_folder(path: Path, force: bool, inputs: Paths = None) -> Path:
     if path.exists() and not path.is_dir():
         raise PinnaError(f"{path} is a file, not a folder; choose another name")
     if path.is_dir() and not force and any(path.iterdir()):
         raise PinnaError(f"{path} exists and is not empty; choose another name, or write into it with --force")
-    return path if path.is_dir() else claim(path, force)
+    if not path.is_dir():
+        return claim(path, force, inputs)
+    reserve(path, _named(inputs))
+    return path
 
 
 def _discarded() -> bool:
@@ -134,12 +141,12 @@ class Sink:
 
     def __init__(self, path: Path | None, default: str, force: bool, inputs: Paths = None) -> None:
         path, self.announce = destination(path, default)
-        if path and format_of(path) in (*READABLE, "blend", "png", "exr"):
+        if path and format_of(path) in OTHER_FORMATS:
             raise PinnaError(f"this stage writes HDF5, which {path} does not name; end the name in .h5")
         self.path = path and claim(path, force, inputs)
 
-    def write(self, batches: Iterable[Batch], seed: int | None = None) -> None:
-        batches = stamped(counted(batches), seed)
+    def write(self, batches: Iterable[Batch], seed: int | None = None, private: Collection[Path] = ()) -> None:
+        batches = stamped(counted(batches), seed, private)
         if self.path and self.path.suffix.lower() == ".csv":
             from pinna.exchange.parameter_tables import write_plain
 
@@ -172,6 +179,8 @@ class TableSink:
 
     def __init__(self, path: Path | None, json: bool, force: bool, inputs: Paths = None, aligned: bool = False) -> None:
         self.path = None if path is None or str(path) == "-" else claim(path, force, inputs)
+        if self.path and format_of(self.path) in OTHER_FORMATS:
+            raise PinnaError(f"this writes a table, which {path} does not name; end the name in .csv, .jsonl or .h5")
         suffix = self.path.suffix.lower() if self.path else ""
         self.json, self.hdf5 = json or suffix in (".json", ".jsonl"), suffix in (".h5", ".hdf5")
         self.aligned = aligned or (not self.path and watched())

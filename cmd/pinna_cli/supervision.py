@@ -10,7 +10,8 @@ from typing import IO, TYPE_CHECKING
 from pinna.errors import PinnaError
 from pinna.files import store
 from pinna.learning.recipe import Recipe
-from pinna_cli.inputs import PIPE_PATIENCE_SECONDS, data_is_piped, place
+from pinna_cli import stdin
+from pinna_cli.inputs import place
 from pinna_cli.messages import duration, hush, say, status
 
 if TYPE_CHECKING:
@@ -22,9 +23,10 @@ LOG_SECONDS = 60
 class PipedData:
     """Decides which dataset is meant (`place`; None for rendered ears), and sees that piped data is never ignored."""
 
-    def __init__(self, dataset: Path | None) -> None:
+    def __init__(self, dataset: Path | None, may_come: bool) -> None:
+        """`may_come` is false where the options already say that the ears are rendered."""
         self.place: Path | IO[bytes] | None = None
-        if dataset or data_is_piped(PIPE_PATIENCE_SECONDS):
+        if dataset or (may_come and stdin.brings("a dataset", "newly rendered ears")):
             self.place = place(dataset)
         self._unread = self.place is None or (
             isinstance(self.place, Path) and not os.path.samestat(self.place.stat(), os.fstat(0))
@@ -32,7 +34,7 @@ class PipedData:
         self.check()
 
     def check(self) -> None:
-        if self._unread and data_is_piped():
+        if self._unread and stdin.has_data_now():
             raise PinnaError(
                 "data arrived on stdin, which this run does not use; pass - to train on it, or add </dev/null"
             )

@@ -20,7 +20,8 @@ _HOMES = {
     "acoustics.solution": ("Settings",),
     "data.batch": ("Batch",),
     "files.meshes": ("Mesh", "read_mesh", "write_mesh"),
-    "files.sofa": ("read_sofa", "write_sofa"),
+    "files.sofa": ("read_sofa",),
+    "files.sofa_writing": ("write_sofa",),
     "files.sounds": ("read_sound", "write_sound"),
     "files.store": ("load", "read", "write"),
     "fitting.scans": ("fit", "fit_batch"),
@@ -64,7 +65,7 @@ if TYPE_CHECKING:
     from pinna.files.meshes import read_mesh as read_mesh
     from pinna.files.meshes import write_mesh as write_mesh
     from pinna.files.sofa import read_sofa as read_sofa
-    from pinna.files.sofa import write_sofa as write_sofa
+    from pinna.files.sofa_writing import write_sofa as write_sofa
     from pinna.files.sounds import read_sound as read_sound
     from pinna.files.sounds import write_sound as write_sound
     from pinna.files.store import load as load

@@ -17,8 +17,8 @@ def run(
     from pinna_cli.inputs import Source
     from pinna_cli.outputs import Sink
 
-    sink = Sink(output, "joined.h5", force, sources)
-    rest = Source(rig, units).read_all(sources)
+    sink = Sink(output, "joined.h5", force, [*(sources or ()), rig])
+    rest = Source(sources, rig, units).read_all(sources)
     first = next(rest)
     if first.kind == "network" and next(rest, None):
         raise PinnaError("a network cannot be joined with anything; keep each in its own file")

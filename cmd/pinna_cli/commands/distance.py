@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from pinna_cli.options import Force, Json, RigFile, TableOutput, Units
+from pinna_cli.options import Force, Json, RigFile, TableOutput, Units, refuse_unused
 
 
 def run(
+    context: typer.Context,
     a: Annotated[Path | None, typer.Argument(metavar="[A]", help="Predictions, or the shapes to score.")] = None,
     b: Annotated[Path | None, typer.Argument(metavar="[B]", help="Their targets.")] = None,
     surface: Annotated[bool, typer.Option("--surface", help="Measure to triangles, not to vertices.")] = False,
@@ -42,10 +43,12 @@ def run(
     from pinna_cli.messages import counted, say
     from pinna_cli.outputs import TableSink, claim
 
+    if b is None:
+        refuse_unused(context, "with one input", "in_order")
     sink = TableSink(output, json, force, [a, b])
     if error_mesh and format_of(claim(error_mesh, force, [a, b])) not in COLOURED:
         raise PinnaError(f"{error_mesh.name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
-    inputs = Source(rig, units)
+    inputs = Source([a, b] if b else [a], rig, units)
     histories = Histories()
     shapes = histories.noting(counted(inputs.read(a)))
     worst: list[tuple[float, Pair]] = []

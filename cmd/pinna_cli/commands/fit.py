@@ -9,8 +9,8 @@ from pinna_cli.options import Force, RigFile, Scheduler, Unit
 
 Side = StrEnum("Side", ["left", "right", "both"])
 SEATINGS = {
-    "head": "angles from the head",
-    "frame": "angles as it lies in the file",
+    "head": "angles as on the scanned head",
+    "frame": "angles from the file's own axes",
     "given": "angles as given",
     "assumed": "angles ASSUMED; give --rotation and --flare if you know them",
 }
@@ -54,7 +54,7 @@ def run(
 
     from pinna.cluster import cluster
     from pinna.errors import PinnaError
-    from pinna.files.meshes import FileNames, Mesh, read_mesh
+    from pinna.files.meshes import FileNames, Mesh, read_scan
     from pinna.fitting.scans import attempt, fit, fit_batch
     from pinna.rig.interface import default_rig
     from pinna_cli.inputs import load_rig, places
@@ -82,7 +82,7 @@ def run(
 
     def read(scan: Path) -> tuple[Mesh | PinnaError, str]:
         try:
-            return read_mesh(scan), str(scan)
+            return read_scan(scan, units, say)[0], str(scan)
         except PinnaError as error:
             return error, str(scan)
 
@@ -104,7 +104,7 @@ def run(
 
                 draw(plot, fits, own_rig or default_rig())
             if fits and isinstance(shape, Mesh):
-                sink.write([fit_batch(fits, shape, Path(name).stem, own_rig)])
+                sink.write([fit_batch(fits, shape, Path(name).stem, own_rig)], private={*scans} - {Path(name)})
     if failures and len(scans) > 1:
         raise PinnaError(f"{failures} of {len(scans)} scans could not be fitted; the others are in {output}")
     raise typer.Exit(int(failures > 0))

@@ -32,7 +32,7 @@ def run(
 
     plain = output and format_of(output) in WRITABLE and claim(output, force, sources)
     sink = None if plain else Sink(output, "head.h5", force, sources)
-    inputs = Source(rig)
+    inputs = Source(sources, rig)
     made = head(inputs.read_all(sources), width, depth, height, inputs.rig, say)
     if sink:
         sink.write([made.batch()])

@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from pinna_cli.options import Force, Processor, Scheduler, Units, numbers
+from pinna_cli.options import Force, Processor, Scheduler, Units, numbers, refuse_unused
 
 Ear = StrEnum("Ear", ["left", "right", "both"])
 
 
 def run(
+    context: typer.Context,
     source: Annotated[
         Path | None, typer.Argument(metavar="[HEAD]", help="A head, a closed mesh file or a surface solution.")
     ] = None,
@@ -18,7 +19,8 @@ def run(
     ] = None,
     ear: Annotated[Ear, typer.Option(help="Which microphones to solve for.")] = Ear.both,
     microphone: Annotated[
-        list[str] | None, typer.Option(metavar="X,Y,Z", help="For a mesh file, in its unit; once for each ear.")
+        list[str] | None,
+        typer.Option(metavar="X,Y,Z", help="For a mesh file, in --units and the head frame; once an ear."),
     ] = None,
     grid: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="sphere, horizontal, median, a SOFA file or CSV.")
@@ -45,7 +47,9 @@ def run(
     mesh2hrtf: Annotated[
         Path | None, typer.Option("--mesh2hrtf", metavar="DIR", help="Write a project for NumCalc instead of solving.")
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Stop if there is no earlier solution to continue.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the earlier solution, even with --force; stop if there is none.")
+    ] = False,
     device: Annotated[Processor, typer.Option(help="Where the solver runs; auto takes the CPU.")] = Processor.auto,
     scheduler: Scheduler = None,
     units: Units = None,
@@ -54,7 +58,7 @@ def run(
     """Calculate a head's HRTFs with the boundary-element method.
 
     The pressure on the head is kept beside the output, as NAME.surface.h5. The same command continues from it after
-    an interruption, and as the input it gives other directions with no new solve.
+    an interruption, and as the input it gives other directions with no new solve. --force starts over.
 
     Example: pinna sample -n 1 | pinna head | pinna hrtf -o me.sofa
     """
@@ -66,15 +70,16 @@ def run(
     from pinna.acoustics.head import Head
     from pinna.acoustics.responses import check_outside, responses
     from pinna.acoustics.solution import Settings, Solution
+    from pinna.data.batch import CONTENTS
     from pinna.errors import PinnaError
     from pinna.files.grids import read_grid
-    from pinna.files.meshes import MILLIMETRES
-    from pinna.files.sofa import write_sofa
+    from pinna.files.meshes import MILLIMETRES, READABLE, format_of
+    from pinna.files.sofa_writing import write_sofa
     from pinna.gpu import own_kernels_on_gpu
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
     from pinna_cli.outputs import claim, claim_folder, only_ear, this_step
-    from pinna_cli.solving import export, finish, started, surface_of
+    from pinna_cli.solving import export, finish, for_this_solver, started, surface_of
 
     options: dict[str, Any] = {"rate": rate, "taps": taps, "highest": highest, "speed": speed, "fineness": fineness}
     options |= {"frequencies": numbers(frequencies, "--frequencies") or None, "keep_mesh": keep_mesh or None}
@@ -87,32 +92,42 @@ def run(
         raise typer.BadParameter("--mesh2hrtf writes no SOFA file; leave out -o")
     if (output := output or Path("hrtf.sofa")).suffix.lower() != ".sofa":
         raise typer.BadParameter("end the name in .sofa", param_hint="-o")
-    claim_folder(mesh2hrtf, force) if mesh2hrtf else claim(output, force, [source, Path(grid)])
+    inputs = [source, Path(grid)]
+    if mesh2hrtf:
+        refuse_unused(context, "with --mesh2hrtf, which solves nothing", "resume", "memory", "device", "scheduler")
+        claim_folder(mesh2hrtf, force, inputs)
+    else:
+        claim(output, force, inputs)
     if not scheduler:
         own_kernels_on_gpu(device)
     settings, positions = Settings(**given), read_grid(grid, radius)
 
-    batch = only_ear(Source(units=units).read(source), "a head", "give one head")
+    # The microphones share the mesh's unit, so that is never guessed.
+    unit = units or ("mm" if source and format_of(source) in READABLE and format_of(source) != "glb" else None)
+    batch = only_ear(Source([source], units=unit).read(source), "a head", "give one head")
     if batch.kind == "surface":
         if given or points or mesh2hrtf:
             raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
-        solution = Solution.of(batch)
+        solution = for_this_solver(Solution.of(batch), batch.source)
         if solution.progress[0] < solution.progress[1]:
-            state = source if source and source.is_file() else claim(surface_of(output), force)
+            state = source if source and source.is_file() else claim(surface_of(output), force, inputs)
             finish(solution, state, memory, str(device), scheduler)
         solution = solution.only(ear)
     else:
         if batch.kind != "meshes":
             raise PinnaError(
-                f"{batch.source} is of kind '{batch.kind}', but this needs a head; `pinna head` makes that"
+                f"{batch.source} holds {CONTENTS[batch.kind]}, but this needs a head; `pinna head` makes that"
             )
         head = Head.of(batch)
-        head = checked(with_microphones(head, points, MILLIMETRES[units or "mm"]) if points else head, ear, say)
+        if points:
+            head = with_microphones(head, points, MILLIMETRES[units or "mm"], say)
+        head = checked(head, ear, say)
         check_outside(head.mesh, positions)
         if mesh2hrtf:
             return export(mesh2hrtf, head, settings, positions)
-        solution = started(head, settings, surface_of(output), resume, force)
-        finish(solution, surface_of(output), memory, str(device), scheduler)
+        state = claim(surface_of(output), True, inputs)
+        solution = started(head, settings, state, resume, force)
+        finish(solution, state, memory, str(device), scheduler, force and not resume)
     result = responses(solution, positions)
     write_sofa(output, replace(result, history=tuple(dict.fromkeys((*result.history, this_step())))))
     say(f"wrote {len(positions):,} directions of the {' and '.join(result.sides)} ear to {output}")

@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Json, TableOutput
+from pinna_cli.options import Force, Json, TableOutput, refuse_unused
 
 
 def run(
+    context: typer.Context,
     a: Annotated[Path, typer.Argument(metavar="A.sofa", help="The HRTF to score.")],
     b: Annotated[Path, typer.Argument(metavar="B.sofa", help="The listener's own.")],
     highest: Annotated[float, typer.Option(min=100, metavar="HZ", help="Compare up to here.")] = 20000,
@@ -31,5 +32,7 @@ def run(
     from pinna_cli.messages import say
     from pinna_cli.outputs import TableSink
 
+    if directions:
+        refuse_unused(context, "with --directions, which has no localisation", "uncertainty")
     sink = TableSink(output, json, force, [a, b])
-    sink.write(tables.table(hrtf_distance(read_sofa(a), read_sofa(b), highest, directions, uncertainty, say)))
+    sink.write(tables.table(hrtf_distance(read_sofa(a, say), read_sofa(b, say), highest, directions, uncertainty, say)))

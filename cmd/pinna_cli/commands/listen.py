@@ -3,16 +3,21 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, SoundOutput, numbers
+from pinna_cli.options import Force, SoundOutput, numbers, refuse_unused
 
+NARROW_HZ = 16000  # an HRTF that ends below this sounds dull
 OFF_DEGREES = 4  # the default grid is nowhere further from a direction
 
 
 def run(
+    context: typer.Context,
     sofa: Annotated[Path, typer.Argument(metavar="HRTF.sofa")],
     sound: Annotated[
         Path | None,
-        typer.Argument(metavar="[SOUND]", help="A file, - for stdin, or a texture's name.  [default: noise bursts]"),
+        typer.Argument(
+            metavar="[SOUND]",
+            help="A file, - for stdin, or a texture's name.  [default: stdin if it is redirected, else noise bursts]",
+        ),
     ] = None,
     azimuth: Annotated[
         float | None, typer.Option(min=-360, max=360, metavar="DEG", help="0 is ahead, 90 left.")
@@ -39,7 +44,8 @@ def run(
     from pinna.files.sounds import read_sound
     from pinna.sound.binaural import PATHS, listen, nearest, noise_bursts
     from pinna.sound.textures import known, texture
-    from pinna_cli.inputs import PIPE_PATIENCE_SECONDS, data_is_piped, place
+    from pinna_cli import stdin
+    from pinna_cli.inputs import place
     from pinna_cli.messages import say
     from pinna_cli.sound_output import SoundSink
 
@@ -49,17 +55,21 @@ def run(
     points = [(azimuth or 0, elevation or 0)] if still else PATHS.get(path or "circle")
     route = points or [numbers(point, "--path", 2) for point in str(path).split(":")]
     sink = SoundSink(output, "listen.wav", force, [sofa, sound, *(same_gain_as or ())])
-    hrtf, others = read_sofa(sofa).require_binaural(), [read_sofa(other) for other in same_gain_as or ()]
-    if sound is None and not data_is_piped(PIPE_PATIENCE_SECONDS, b"R"):
+    hrtf, others = read_sofa(sofa, say).require_binaural(), [read_sofa(other, say) for other in same_gain_as or ()]
+    if sound is None and not stdin.brings("a sound", "noise bursts"):
         source = noise_bursts(seconds, round(hrtf.rate))
     elif sound and not sound.exists() and known(str(sound)):
         source = texture(str(sound), seconds=seconds)
     else:
+        refuse_unused(context, "with a recording, which keeps its length", "seconds")
         source = read_sound(place(sound))
     heard, gain = listen(hrtf, source, route, gain, others)
     sink.write(heard)
     if len(source.samples) > 1:
-        say(f"mixed the two channels of {source.name} into one source")
+        inverted = ", the right one inverted, as they would cancel" if source.is_antiphase else ""
+        say(f"mixed the two channels of {source.name} into one source{inverted}")
+    if hrtf.solved_up_to < NARROW_HZ:
+        say(f"{sofa} was solved up to {hrtf.solved_up_to:g} Hz, and the sound fades out above that")
     if (off := nearest(hrtf, route, 200)[1]) > OFF_DEGREES:
         say(f"took the nearest directions that {sofa} has, which are up to {off:.0f}° off")
     say(f"rendered {heard.seconds:.1f} s of {source.name} at a gain of {gain:g} dB")

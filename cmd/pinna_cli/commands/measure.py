@@ -22,6 +22,6 @@ def run(
     from pinna_cli.messages import counted
     from pinna_cli.outputs import TableSink
 
-    sink, inputs, histories = TableSink(output, json, force, [source]), Source(rig, units), Histories()
+    sink, inputs, histories = TableSink(output, json, force, [source]), Source([source], rig, units), Histories()
     rows = table(measurements(histories.noting(counted(inputs.read(source))), inputs.rig))
     sink.write(replace(rows, history=histories.merged))

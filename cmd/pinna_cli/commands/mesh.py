@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Input, RigFile, Units
+from pinna_cli.options import Force, Input, RigFile, Units, refuse_unused
 
 Side = StrEnum("Side", ["left", "right"])
 Frame = StrEnum("Frame", ["scan", "ear"])
@@ -13,6 +13,7 @@ Format = StrEnum("Format", ["ply", "stl", "obj", "glb"])
 
 
 def run(
+    context: typer.Context,
     source: Input = None,
     output: Annotated[
         str | None,
@@ -34,29 +35,37 @@ def run(
 ) -> None:
     """Turn parameters into triangle meshes.
 
-    They are in mm, but for a fit, which lies on its scan.
+    They are in mm, but for a fit, which lies on its scan. GLB is in metres, with +y up.
 
     Example: pinna sample -n 1 | pinna mesh -o ear.ply
     """
     from pinna.data.batch import Batch
     from pinna.files.meshes import WRITABLE, each_mesh, format_of, write_mesh, write_meshes
-    from pinna.rig.meshing import in_ear_frame, mesh
+    from pinna.rig.meshing import in_ear_frame, in_millimetres, mesh
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
     from pinna_cli.outputs import Sink, claim, claim_folder, only_ear
 
-    def meshes() -> Iterator[Batch]:
-        inputs = Source(rig, units)
+    def meshes(written_as: str) -> Iterator[Batch]:
+        inputs = Source([source], rig, units)
         for batch in mesh(inputs.read(source), side, inputs.rig):
-            yield in_ear_frame(batch) if frame == "ear" else batch
+            if "parameters" not in batch.rows and frame == "ear":
+                refuse_unused(context, "with a mesh that is no fit", "frame")
+            batch = in_ear_frame(batch) if frame == "ear" else batch
+            yield in_millimetres(batch) if written_as == "glb" else batch  # GLB fixes its own unit
 
     path = Path(output or "-")
     if (output or "").endswith("/") or path.is_dir():
-        write_meshes(claim_folder(path, force), each_mesh(counted(meshes())), form)
-    elif format_of(path) in WRITABLE:
-        ear = only_ear(meshes(), claim(path, force, [source]), "use -o DIR/ or -o FILE.h5, or choose a fit's --side")
+        write_meshes(claim_folder(path, force, [source]), each_mesh(counted(meshes(form))), form)
+        return
+    if form != format_of(path):
+        refuse_unused(context, "without -o DIR/, as a file's name gives its format", "form")
+    if format_of(path) in WRITABLE:
+        ear = only_ear(
+            meshes(format_of(path)), claim(path, force, [source]), "use -o DIR/ or -o FILE.h5, or choose a fit's --side"
+        )
         write_mesh(path, next(each_mesh([ear]))[1])
     elif str(path) == "-" or format_of(path) in ("h5", "hdf5"):
-        Sink(path, "meshes.h5", force, [source]).write(meshes())
+        Sink(path, "meshes.h5", force, [source]).write(meshes("h5"))
     else:
         raise typer.BadParameter(f"end it in / or in one of h5, {', '.join(WRITABLE)}", param_hint="-o")

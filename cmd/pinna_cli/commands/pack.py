@@ -31,5 +31,5 @@ def run(
     except ValueError:
         raise typer.BadParameter("write it like 72/8/20", param_hint="--split") from None
     Sink(output, "dataset.h5", force, sources).write(
-        pack(Source(rig, depth_encoding=depth_encoding).read_all(sources), shares, seed), seed
+        pack(Source(sources, rig, depth_encoding=depth_encoding).read_all(sources), shares, seed), seed
     )

@@ -49,7 +49,7 @@ def run(
     sink = Sink(output, "predictions.h5", force, [source, network])
     if not network.exists():
         raise PinnaError(f"there is no network {network}; make one with `pinna train`, or use --network shipped")
-    inputs, stored = Source(rig, depth_encoding=depth_encoding), store.first(network).require("network")
+    inputs, stored = Source([source], rig, depth_encoding=depth_encoding), store.first(network).require("network")
     if inputs.rig:
         matching_rig(stored.rig, "the shipped network" if network == SHIPPED else str(network), inputs.rig)
     views = inputs.read(source)
@@ -58,7 +58,7 @@ def run(
     from pinna.learning.network import Network
     from pinna.learning.prediction import predict
 
-    model = Network.of(stored, inputs.rig).place(choose_device(device))
+    model = Network.of(stored, inputs.rig).place(choose_device(device, say))
     del stored
     if not no_refine and not model.body.any_cameras:
         return_large_blocks()

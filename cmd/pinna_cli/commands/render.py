@@ -73,8 +73,8 @@ def run(
     flaws = Flaws(*(amount or 0 for amount in (jitter, distance_error, lamp_jitter, depth_noise, holes)))
     sink = None if images and not output and watched() else Sink(output, "views.h5", force, [source, rig])
     if images:
-        claim_folder(images, force)
-    cameras, inputs = Cameras.standard(int(views), size), Source(rig, units)
+        claim_folder(images, force, [source])
+    cameras, inputs = Cameras.standard(int(views), size), Source([source], rig, units)
     with cluster(scheduler, say) as workers:
         if engine == "cycles":
             from pinna.views.cycles import Cycles

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Json, RigFile, Units
+from pinna_cli.options import Force, Json, RigFile, Units, refuse_unused
 
 
 def run(
+    context: typer.Context,
     source: Annotated[
         Path | None, typer.Argument(metavar="[IN]", help="One ear's parameters (- for stdin), to pose the .blend.")
     ] = None,
@@ -30,16 +31,19 @@ def run(
     from pinna_cli.inputs import Source
     from pinna_cli.outputs import TableSink, claim, only_ear, parameters_alone
 
-    inputs = Source(rig, units)
+    if not source:
+        refuse_unused(context, "without an ear to pose", "units")
+    inputs = Source([source], rig, units)
     if output is None or output.suffix.lower() != ".blend":
         if source:
             raise typer.BadParameter("an ear can only pose a Blender file; add -o FILE.blend")
         lacks = matching_rig(None, "", inputs.rig).lacks
-        TableSink(output, json, force).write([asdict(p) for p, lacking in zip(PARAMETERS, lacks) if not lacking])
+        TableSink(output, json, force, [rig]).write([asdict(p) for p, lacking in zip(PARAMETERS, lacks) if not lacking])
         return
 
     from pinna.blender.rig import BlendRig
 
+    refuse_unused(context, "for a Blender file", "json")
     claim(output, force, [source, rig])
     pose = DEFAULT
     if source:

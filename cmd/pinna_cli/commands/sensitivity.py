@@ -14,10 +14,12 @@ from pinna_cli.options import (
     SoundMetrics,
     TableOutput,
     assignments,
+    refuse_unused,
 )
 
 
 def run(
+    context: typer.Context,
     what: Annotated[
         list[str],
         typer.Argument(
@@ -75,6 +77,14 @@ def run(
         raise PinnaError(
             f"{first} is no texture, ear parameter or file; `pinna texture` and `pinna rig` list the names"
         )
+    if of_sounds:
+        refuse_unused(context, "for sounds", "reach", "base", "ears", "sound", "highest", "keep", "rig")
+    if Path(first).is_dir():
+        refuse_unused(context, "for a folder of recordings", "settings", "instances", "controls")
+    elif first in NAMES:
+        refuse_unused(context, "for an ear parameter", "ears")
+    elif not of_sounds:
+        refuse_unused(context, "for predictions", "reach", "base", "settings")
     metrics = Metrics(metric or (), full_band, embedder, seed)
     if of_sounds:
         series = experiments.sound_series(what, fixed, settings, instances or 10, seed)
@@ -85,7 +95,7 @@ def run(
         from pinna_cli.inputs import Source
         from pinna_cli.messages import say
 
-        inputs, sounds = Source(rig), [textures.texture(sound, fixed, (seed, n)) for n in range(instances or 4)]
+        inputs, sounds = Source(paths, rig), [textures.texture(sound, fixed, (seed, n)) for n in range(instances or 4)]
         trials = experiments.ear_trials(what, inputs, base, reach, settings, ears)
         experiment = Experiment(sounds, metrics, Settings(highest=highest), keep, inputs.rig, say)
         sink.write(*experiments.on_ears(trials, experiment, ranks, plot))

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Input, RigFile, Units
+from pinna_cli.options import Force, Input, RigFile, Units, refuse_unused
 
 
 def run(
+    context: typer.Context,
     source: Input = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE.png", help="Draw it too.")] = None,
     ears: Annotated[int, typer.Option("-n", min=1, max=32, metavar="N", help="Draw this many ears at most.")] = 4,
@@ -26,32 +27,43 @@ def run(
 
     Example: pinna sample -n 1 | pinna show -o ear.png
     """
+    from pinna.data.batch import CONTENTS
     from pinna.errors import printable
     from pinna.exchange.parameter_tables import holds_parameters
     from pinna.files.meshes import format_of
     from pinna.files.tables import read_any
     from pinna.report.description import describe, hrtf_facts
     from pinna_cli.inputs import TEXT, Source, is_foreign, place
+    from pinna_cli.messages import say
     from pinna_cli.outputs import claim, print_text
 
     if versus and not output:
         raise typer.BadParameter("this draws a picture; name it with -o", param_hint="--versus")
     if output:
         claim(output, force, [source, versus])
+    if versus or not output:
+        refuse_unused(context, "with --versus" if versus else "without a picture (-o)", "ears")
     if source and format_of(source) == "sofa":
         from pinna.files.sofa import read_sofa
 
-        facts = hrtf_facts(hrtf := read_sofa(source))
+        if versus:
+            raise typer.BadParameter(
+                "it compares predictions; for HRTFs use `pinna hrtf-distance`", param_hint="--versus"
+            )
+        refuse_unused(context, "for a SOFA file", "ears", "rig", "units")
+        facts = hrtf_facts(hrtf := read_sofa(source, say))
         if output:
             from pinna.report.hrtfs import draw_hrtf
 
             draw_hrtf(hrtf, output)
     else:
-        inputs = Source(rig, units)
+        inputs = Source([source], rig, units)
         scores = source and format_of(source) in TEXT and source.is_file() and not holds_parameters(source)
         batches = inputs.read(source) if is_foreign(source) and not scores else read_any(place(source))
         description = describe(batches, sys.maxsize if versus else ears)
         facts = description.facts
+        if description.head.kind not in ("parameters", "meshes"):
+            refuse_unused(context, f"for {CONTENTS[description.head.kind]}", "ears")
         if output and versus:
             from pinna.files import store
             from pinna.report.worst import draw_worst

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Inputs, RigFile, Units
+from pinna_cli.options import Force, Inputs, RigFile, Units, refuse_unused
 
 Layout = StrEnum("Layout", ["plain", "v3"])
 
 
 def run(
+    context: typer.Context,
     sources: Inputs = None,
     output: Annotated[
         str | None,
@@ -39,13 +40,15 @@ def run(
     from pinna_cli.messages import say
     from pinna_cli.outputs import claim, claim_folder, only_ear, parameters_alone, print_text
 
+    if layout == "plain":
+        refuse_unused(context, "in the plain layout, which holds every parameter", "lossy")
     path = None if output in (None, "-") else Path(output or "")
     folder = path is not None and (str(output).endswith("/") or path.is_dir())
     if path and ((folder and layout == "plain") or path.suffix.lower() in (".h5", ".hdf5")):
         raise typer.BadParameter("name a .csv file; `pinna cat` writes HDF5", param_hint="-o")
     if path:
-        claim_folder(path, force) if folder else claim(path, force, sources)
-    inputs = Source(rig, units)
+        claim_folder(path, force, sources) if folder else claim(path, force, sources)
+    inputs = Source(sources, rig, units)
     batches = parameters_alone(inputs.read_all(sources))
     if layout == "plain" and path:
         write_plain(path, batches)

@@ -2,10 +2,11 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Controls, Force, Seed, SoundOutput, assignments
+from pinna_cli.options import Controls, Force, Seed, SoundOutput, assignments, refuse_unused
 
 
 def run(
+    context: typer.Context,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Without one, lists them all.")] = None,
     controls: Controls = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="Its length.")] = 2.0,
@@ -25,6 +26,7 @@ def run(
     from pinna_cli.sound_output import SoundSink
 
     if name is None:
+        refuse_unused(context, "without a texture's name", "controls", "seconds", "rate", "seed")
         rows = [
             {"texture": n, "controls": " ".join(controls_of(n)), "from 0 to 1": f.__doc__} for n, f in TEXTURES.items()
         ]

@@ -69,6 +69,7 @@ def run(
     from pinna.parallel import rank_and_size
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import load_rig
+    from pinna_cli.messages import say
     from pinna_cli.outputs import claim, this_step
     from pinna_cli.supervision import PipedData, supervise
 
@@ -90,7 +91,7 @@ def run(
     given = {name: value for name, value in options.items() if value is not None}
     if not arch and not resume:
         raise typer.BadParameter("choose cnn-reg, swin-xt or cascade", param_hint="--arch")
-    checkpoint = checkpoint_of(claim(output, force, [dataset]))
+    checkpoint = claim(checkpoint_of(claim(output, force, [dataset, rig])), True, [dataset])
     resume = resume or (os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0" and checkpoint.exists())
     if resume and not checkpoint.exists():
         raise PinnaError(f"there is no {checkpoint} to resume; check -o, or start without --resume")
@@ -99,25 +100,35 @@ def run(
     earlier = store.first(checkpoint) if resume else None
 
     from pinna.learning.architectures import architecture
+    from pinna.learning.devices import choose_device
     from pinna.learning.examples import Examples, Rendered, Stored
     from pinna.learning.training import Training
 
     recipe = replace(recipe_of(earlier), **given) if earlier else Recipe(**architecture(str(arch)).recipe | given)
-    piped, own_rig = PipedData(dataset), load_rig(rig)
+    rendering = [name for name in RENDERING_FIELDS if name in given]
+    resumes_rendering = earlier is not None and str(earlier.shared["examples"]) == earlier.rig
+    piped = PipedData(dataset, may_come=not (rendering or resumes_rendering or rank_and_size()[1] > 1))
+    own_rig = load_rig(rig)
     if rank_and_size()[1] > 1 and not isinstance(piped.place, Path | None):
         raise PinnaError("the processes of torchrun cannot share a pipe; give the dataset as a file")
     with ExitStack() as stack:
         if piped.place is None:
             examples: Examples = Rendered(recipe, own_rig, device)
-        elif unused := [name for name in RENDERING_FIELDS if name in given]:
+        elif rendering:
             raise typer.BadParameter(
-                "the dataset decides this; leave it out", param_hint=f"--{unused[0].replace('_', '-')}"
+                "the dataset decides this; leave it out", param_hint=f"--{rendering[0].replace('_', '-')}"
             )
         else:
             examples = Stored(stack.enter_context(store.random_access(piped.place)), recipe.depth)
         if own_rig:
             matching_rig(examples.rig, "the dataset", own_rig)
-        training = Training(examples, recipe, device, (this_step(recipe.seed),), own_rig)
+        training = Training(
+            examples,
+            recipe,
+            choose_device(device, say).type if device == "auto" else device,
+            (this_step(recipe.seed),),
+            own_rig,
+        )
         if earlier:
             training.resume(earlier)
         supervise(training, piped, checkpoint, output)

@@ -5,24 +5,32 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinna.acoustics.facing import facing
 from pinna.acoustics.head import Head
+from pinna.acoustics.mending import MENDING_MM, mended
 from pinna.acoustics.panels import Panels
 from pinna.acoustics.soundness import compact, crossings, encloses, flaw, nearest_on, outward
 from pinna.aliases import Note
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
 from pinna.files.meshes import Mesh
 
 EXTENT_MM = 100, 800
 MOST_FACES = 5_000_000
-MICROPHONE_MM = 10  # from the skin
+MICROPHONE_MM, ON_SKIN_MM = 10, 0.02  # from the skin: at most, and what rounding explains
+FACING_DEGREES = 60  # from +x; the estimate is off by up to 40° on level heads
 EAR_MM = 30  # around a microphone
 ADVISED_PER_WAVE, LEAST_PER_WAVE = {"at the ear": 6.0, "on the head": 3.0}, 1.2
 
 
-def with_microphones(head: Head, points: Sequence[np.ndarray], unit: float) -> Head:
+def _point(place: np.ndarray) -> str:
+    return "(" + ", ".join(f"{x:.1f}" for x in place) + ") mm"
+
+
+def with_microphones(head: Head, points: Sequence[np.ndarray], unit: float, note: Note = str) -> Head:
     """Microphones at points in the mesh file's own unit, of `unit` mm. Each belongs to the ear on its side."""
     places = np.array(points) * unit
-    if np.linalg.norm(places, axis=1).min() > EXTENT_MM[1] / 2:  # no head is that large, so they are mm already
+    if unit != 1 and np.linalg.norm(places, axis=1).min() > EXTENT_MM[1] / 2:
+        note("took the microphones to be in mm, since in the mesh's unit they would lie far outside any head")
         places /= unit
     sides = ["left" if y >= 0 else "right" for y in places[:, 1]]
     if len(set(sides)) < len(sides):
@@ -30,31 +38,40 @@ def with_microphones(head: Head, points: Sequence[np.ndarray], unit: float) -> H
     return replace(head, microphones=dict(sorted(zip(sides, places))))
 
 
-def checked(head: Head, ear: str = "both", note: Note = str) -> Head:
-    """The head with its faces wound outward and only the wanted microphones, or an error."""
-    name, remedy = head.name, "close it in a mesh editor, or use `pinna fit` and `pinna head`"
+def _solid(head: Head, note: Note) -> Mesh:
+    """The head's mesh, closed, of a head's size and wound outward."""
+    name = head.name
     if len(head.mesh.faces) > MOST_FACES:
         raise PinnaError(f"{name} has more than {MOST_FACES:,} faces; decimate it")
-    given = compact(head.mesh.vertices, head.mesh.faces)
+    given = compact(head.mesh.vertices, head.mesh.faces) if len(head.mesh.faces) else head.mesh
     if problem := flaw(given):
-        raise PinnaError(f"{name} {problem}; {remedy}")
-    if not EXTENT_MM[0] <= (extent := np.ptp(given.vertices, axis=0).max()) <= EXTENT_MM[1]:
+        raise PinnaError(f"{name} {problem}; close it in a mesh editor, or use `pinna fit` and `pinna head`")
+    if not EXTENT_MM[0] <= given.extent <= EXTENT_MM[1]:
         raise PinnaError(
-            f"{name} is {extent:.4g} mm across, and a head is {EXTENT_MM[0]} to {EXTENT_MM[1]}; give its --units"
+            f"{name} is {given.extent:.4g} mm across, and a head is {EXTENT_MM[0]} to {EXTENT_MM[1]}; give its --units"
         )
-    if not head.microphones:
-        raise PinnaError(f"{name} has no microphones; give --microphone X,Y,Z at each blocked canal")
-    shape, frame = outward(given), "put the origin between the ears, with +x front and +y left, or use `pinna fit`"
-    if not encloses(shape, np.zeros((1, 3)))[0]:
-        raise PinnaError(f"the origin lies outside {name}; {frame}")
+    shape = outward(given)
     if turned := np.count_nonzero(np.sum(Panels.across(shape) * Panels.across(given), 1) < 0):
         note(f"turned {turned:,} faces of {name} that faced inward")
+    return shape
 
-    places = np.array(list(head.microphones.values()))
-    for side, gap in zip(head.microphones, nearest_on(shape, places)[0]):
-        if gap > MICROPHONE_MM:
+
+def _check_microphones(shape: Mesh, head: Head, ear: str) -> None:
+    """Refuse microphones that are off the skin, and a head that is not in the head frame."""
+    name, frame = head.name, "put the origin between the ears, with +x front, +y left and +z up, or use `pinna fit`"
+    if not head.microphones:
+        raise PinnaError(
+            f"{name} has no microphones; give --microphone X,Y,Z at each blocked canal,"
+            " or let `pinna fit` and `pinna head` find them"
+        )
+    if not encloses(shape, np.zeros((1, 3)))[0]:
+        raise PinnaError(f"the origin lies outside {name}; {frame}")
+    places = np.array(list(head.microphones.values()), float)
+    for side, place, gap in zip(head.microphones, places, nearest_on(shape, places)[0]):
+        if not gap <= MICROPHONE_MM:
             raise PinnaError(
-                f"the {side} microphone is {gap:.0f} mm from the skin; give a point on it, in the mesh's unit"
+                f"the {side} microphone at {_point(place)} is {gap:.0f} mm from the skin;"
+                " give a point on it, in the mesh's unit"
             )
     if len(places) == 2 and (places[0] - places[1])[1] < 0.9 * np.linalg.norm(places[0] - places[1]):
         raise PinnaError(f"the left microphone of {name} does not lie towards +y from the right one; {frame}")
@@ -62,10 +79,44 @@ def checked(head: Head, ear: str = "both", note: Note = str) -> Head:
         raise PinnaError(
             f"the microphone is on the {next(iter(head.microphones))} side, as +y is left; check it, or --ear"
         )
-    if len(cuts := crossings(shape)):
-        place = ", ".join(f"{x:.0f}" for x in shape.vertices[shape.faces[cuts[0], 0]])
-        note(f"{len(cuts):,} faces of {name} cut others, as at ({place}) mm; the solution may fail or be wrong there")
-    return replace(head, mesh=shape, microphones={s: p for s, p in head.microphones.items() if ear in (s, "both")})
+    if (angle := facing(shape, places)) is not None and abs(angle) > FACING_DEGREES:
+        way = "backward (-x)" if abs(angle) > 135 else "up (+z)" if angle > 0 else "down (-z)"
+        raise PinnaError(
+            f"by its ears and nose, {name} faces {way} or is upside down, so its HRTF would be wrong; {frame}"
+        )
+
+
+def _without_crossings(shape: Mesh, name: str, note: Note) -> Mesh:
+    if not len(cuts := crossings(shape)):
+        return shape
+    found = f"{len(cuts):,} faces of {name} cut others, as at {_point(shape.vertices[shape.faces[cuts[0], 0]])}"
+    if (repair := mended(shape)) is None:
+        raise PinnaError(
+            f"{found}, and smoothing by {MENDING_MM:g} mm does not part them;"
+            " unite the parts in a mesh editor, or use `pinna fit` and `pinna head`"
+        )
+    note(f"{found}; repaired that by moving the skin there by up to {repair[1]:.2g} mm")
+    return repair[0]
+
+
+def checked(head: Head, ear: str = "both", note: Note = str) -> Head:
+    """The head as it is solved, or an error: wound outward, repaired, and with the wanted microphones on its skin."""
+    check_choice("ear", ear, ("left", "right", "both"))
+    for side in head.microphones:
+        check_choice("side for a microphone", side, ("left", "right"))
+    head = replace(
+        head, microphones={side: np.asarray(head.microphones[side], float) for side in sorted(head.microphones)}
+    )
+    shape = _solid(head, note)
+    _check_microphones(shape, head, ear)
+    shape = _without_crossings(shape, head.name, note)
+    wanted = {side: place for side, place in head.microphones.items() if ear in (side, "both")}
+    gaps, _, feet = nearest_on(shape, np.array(list(wanted.values())))
+    for side, gap, foot in zip(list(wanted), gaps, feet):
+        if gap > ON_SKIN_MM:
+            note(f"moved the {side} microphone by {gap:.2g} mm onto the skin, to {_point(foot)}")
+            wanted[side] = foot
+    return replace(head, mesh=shape, microphones=wanted)
 
 
 def check_resolution(mesh: Mesh, microphone: np.ndarray, wavelength: float, note: Note) -> None:

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial import cKDTree
 
-from pinna.acoustics.localisation import UNCERTAINTY, localisation
+from pinna.acoustics.localisation import NEEDS, UNCERTAINTY, localisation
 from pinna.aliases import Note, Row
 from pinna.data.directions import unit_vectors
-from pinna.data.hrtf import Hrtf, decibels, level_difference
+from pinna.data.hrtf import ITD_CUTOFF_HZ, Hrtf, decibels, level_difference
 from pinna.errors import PinnaError
 
 AUDIBLE_HZ = 20, 20000
@@ -80,6 +80,10 @@ def hrtf_distance(
     through a, for a listener whose own HRTF is b. `note` hears how the two were matched.
     """
     names, (a, b) = {"id": a.name, "versus": b.name}, matched(a, b, note)
+    narrower = min(a, b, key=lambda one: one.solved_up_to)
+    if narrower.solved_up_to < highest:
+        note(f"compared up to {narrower.solved_up_to:g} Hz, as {narrower.name} was solved no further")
+        highest = narrower.solved_up_to
     frequencies = common_frequencies(a, b, highest, note)
     spectra, lateral = (a.spectra(frequencies), b.spectra(frequencies)), unit_vectors(a.positions)[:, 1]
     own = np.array([lateral * (1 if side == "left" else -1) > -1e-6 for side in a.sides]).T
@@ -87,11 +91,12 @@ def hrtf_distance(
     located: dict[str, float] = {}
     if a.is_binaural and b.is_binaural:
         if not each and not (located := localisation(a, b, highest, uncertainty)):
-            note("left out localisation, which needs a dozen shared directions in the median plane")
+            note(f"left out localisation, which needs {NEEDS}")
         if a.rate != b.rate:
             note(f"resampled to {min(a.rate, b.rate):g} Hz for the ITD and the broadband ILD")
         a, b = (one.resampled(min(a.rate, b.rate)) for one in (a, b))
-        bands["all"] = {"itd": np.abs(a.itd() - b.itd())} | bands["all"]
+        cutoff = min(ITD_CUTOFF_HZ, narrower.solved_up_to)
+        bands["all"] = {"itd": np.abs(a.itd(cutoff) - b.itd(cutoff))} | bands["all"]
         if highest >= AUDIBLE_HZ[1]:
             bands["all"]["ild"] = np.abs(level_difference(a.values) - level_difference(b.values))
     for low, high in pairwise(np.minimum((*EDGES_HZ, np.inf), highest)):

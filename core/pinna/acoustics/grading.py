@@ -9,6 +9,7 @@ from platform import machine
 import igl
 import numpy as np
 
+from pinna.acoustics.mending import mended
 from pinna.acoustics.soundness import compact, crossings, flaw, nearest_on
 from pinna.errors import PinnaError
 from pinna.files.meshes import Mesh
@@ -17,6 +18,7 @@ from pinna.files.meshes import Mesh
 DISTANCES_MM, EDGES_MM = (0, 18, 42, 100), (1.3, 1.7, 2.6, 11.0)
 EDGES_PER_WAVE = 3.0
 DEVIATION_MM = 0.5  # from the given surface, which keeps the far ear and the nose in shape
+LONGEST_GIVEN_MM = 15.0  # Mmg takes each given face for a curved patch, which beside a crease bulges with its length
 
 
 def _mmgs() -> Path:
@@ -43,6 +45,15 @@ def _remeshed(mesh: Mesh, edges: np.ndarray, deviation: float) -> Mesh | None:
     return compact(section("Vertices"), section("Triangles").astype(np.int64) - 1)
 
 
+def _with_short_edges(mesh: Mesh) -> Mesh:
+    """The same surface, with its long edges halved."""
+    if igl.edge_lengths(mesh.vertices, mesh.faces).max() <= LONGEST_GIVEN_MM:
+        return mesh
+    from trimesh.remesh import subdivide_to_size
+
+    return compact(*subdivide_to_size(mesh.vertices, mesh.faces, LONGEST_GIVEN_MM))
+
+
 def _centred(coarse: Mesh, given: Mesh, most: float) -> Mesh:
     """Moved along its normals until its faces lie on the given surface on average, by up to `most` mm.
 
@@ -58,16 +69,21 @@ def _centred(coarse: Mesh, given: Mesh, most: float) -> Mesh:
 
 def graded(mesh: Mesh, microphones: np.ndarray, wavelength: float, fineness: float = 1.0) -> Mesh:
     """For microphones (n, 3) and the shortest wavelength in mm. `fineness` divides every edge length."""
+    mesh = _with_short_edges(mesh)
     distances = np.linalg.norm(mesh.vertices[:, None] - microphones, axis=2).min(1)
     edges = np.minimum(np.interp(distances, DISTANCES_MM, EDGES_MM), wavelength / EDGES_PER_WAVE) / fineness
-    found = None
+    folded = []
     for closer in (1, 2, 4):  # thin parts can cut through themselves when they are made coarse
         attempt = _remeshed(mesh, edges, DEVIATION_MM / fineness**2 / closer)
         if attempt and not flaw(attempt):
             for moved in (_centred(attempt, mesh, DEVIATION_MM), attempt):
                 if not len(crossings(moved)):
                     return moved
-            found = attempt
-    if found is None or not len(crossings(mesh)):
-        raise PinnaError("the remesher found no sound mesh for this head; smooth it, or grade it and use --keep-mesh")
-    return found
+            folded.append(attempt)
+    for attempt in folded:
+        if repair := mended(attempt):
+            return repair[0]
+    raise PinnaError(
+        "every remeshing of this head was torn or cut through itself; smooth its creases and thin parts,"
+        " or grade it yourself and use --keep-mesh"
+    )

@@ -58,9 +58,18 @@ class _Ear:
     def on_its_side(self, points: np.ndarray) -> np.ndarray:
         return points * (MIRROR if self.side == "right" else 1)
 
+    @property
+    def axes_in_scan(self) -> np.ndarray:
+        """The columns front, left and up, each 1 mm long in the scan's unit.
+
+        An ear with given angles has its own in `transform`. Those of its head then turn it to these angles.
+        """
+        own = self.row.rows["transform"][0, :3, :3]
+        return self.row.shared["head/axes"] * np.linalg.norm(own[:, 0]) if "head/axes" in self.row.shared else own
+
     def in_scan(self, points: np.ndarray) -> np.ndarray:
         transform = self.row.rows["transform"][0]
-        return self.on_its_side(points) @ transform[:3, :3].T + transform[:3, 3]
+        return self.on_its_side(points) @ self.axes_in_scan.T + transform[:3, 3]
 
 
 def _ears(batches: Iterable[Batch], rig: Rig, note: Note) -> list[_Ear]:
@@ -88,7 +97,7 @@ def _on_scan(ears: list[_Ear]) -> tuple[Mesh, list[tuple[np.ndarray, np.ndarray]
     scans = [ear.row.shared.get("head/vertices") for ear in ears]
     if scans[0] is None or not np.array_equal(scans[0], scans[-1]):  # type: ignore[arg-type]
         return None
-    linear = ears[0].row.rows["transform"][0, :3, :3]
+    linear = ears[0].axes_in_scan
     unit, canals = np.linalg.norm(linear[:, 0]), [ear.in_scan(ear.canal) for ear in ears]
     left = canals[0] - canals[1] if len(ears) == 2 else linear[:, 1]
     left, up = left / np.linalg.norm(left), np.cross(linear[:, 0], left)
@@ -100,6 +109,19 @@ def _on_scan(ears: list[_Ear]) -> tuple[Mesh, list[tuple[np.ndarray, np.ndarray]
             origin[1] += np.mean(np.percentile(band, [1, 99]))
     placed = [(ear.in_scan(ear.vertices) @ axes.T - origin, axes @ canal - origin) for ear, canal in zip(ears, canals)]
     return Mesh(points - origin, ears[0].row.shared["head/faces"].reshape(-1, 3)), placed
+
+
+def _on_smooth_head(ears: list[_Ear], size: skulls.Size) -> tuple[Mesh, list[tuple[np.ndarray, np.ndarray]]]:
+    """An ellipsoid, and each ear's vertices and canal, in the head frame. `pose.location` moves an ear on the head."""
+    usual = np.array([0, size.width / 2 - CANAL_DEPTH_MM, 0])
+    canals = [usual + ear.row.rows["parameters"][0, :3] for ear in ears]
+    origin = (canals[0] + canals[-1] * MIRROR) / 2
+    placed = [
+        (ear.on_its_side(ear.vertices - ear.canal + canal) - origin, ear.on_its_side(canal) - origin)
+        for ear, canal in zip(ears, canals)
+    ]
+    skull = skulls.ellipsoid(size)
+    return Mesh(skull.vertices - origin, skull.faces), placed
 
 
 def _joined(skull: Mesh, ears: list[Mesh], blend: float) -> Mesh | None:
@@ -135,8 +157,7 @@ def head(
             size = replace(
                 size, width=float(np.clip(2 * (abs(placed[0][1][1]) + CANAL_DEPTH_MM), *skulls.SIZE_LIMITS_MM["width"]))
             )
-        skull, blend, canal = skulls.ellipsoid(size), SMOOTH_BLEND_MM, np.array([0, size.width / 2 - CANAL_DEPTH_MM, 0])
-        placed = [(ear.on_its_side(ear.vertices - ear.canal + canal), ear.on_its_side(canal)) for ear in ears]
+        (skull, placed), blend = _on_smooth_head(ears, size), SMOOTH_BLEND_MM
         why = "the scan shows only part of a head, so " * bool(scan and not given)
         note(f"{why}used a smooth head {size.width:.0f} mm wide, {size.depth:.0f} deep and {size.height:.0f} high")
 
@@ -146,7 +167,11 @@ def head(
         sides[side] = placed[0][0] * MIRROR, placed[0][1] * MIRROR
     shapes = [compact(sides["left"][0], used.faces), compact(sides["right"][0], used.faces[:, ::-1])]
     if (whole := _joined(skull, shapes, blend)) is None:
-        remedy = "give --width for a smooth head" if blend == SCAN_BLEND_MM else "turn it less, or give a larger head"
+        remedy = (
+            "give --width for a smooth head"
+            if blend == SCAN_BLEND_MM
+            else "turn or move it less, or give a larger head"
+        )
         raise PinnaError(f"the ear and the head cut through each other wherever they are joined; {remedy}")
     name = str(ears[0].row.rows["id"][0]).removesuffix(f"-{ears[0].side}")
     microphones = {side: sides[side][1] for side in ("left", "right")}

@@ -18,11 +18,11 @@ UNCERTAINTY = 0.7  # dB; the toolbox's 1 confuses quadrants once in four trials 
 SCATTER_DEGREES = 17.0
 POLAR_DEGREES = -30, 210
 _LEAST_DIRECTIONS, _OFF_DEGREES = 12, 5
+NEEDS = f"{_LEAST_DIRECTIONS} shared directions in the median plane, and frequencies up to {2 * BAND_HZ[0]} Hz or more"
 
 
-def _gradients(hrtf: Hrtf, rows: np.ndarray, highest: float) -> np.ndarray:
+def _gradients(hrtf: Hrtf, rows: np.ndarray, frequencies: np.ndarray, highest: float) -> np.ndarray:
     """(rows, ears, bands) in dB, of directional transfer functions under gammatones one ERB apart."""
-    frequencies = np.arange(50, min(hrtf.rate / 2, 22000), 50)
     common = decibels(
         hrtf.take(np.arange(0, len(hrtf.values), len(hrtf.values) // 4000 + 1)).spectra(frequencies)
     ).mean(0)
@@ -50,7 +50,7 @@ def localisation(
 ) -> dict[str, float]:
     """The local polar error in degrees and the quadrant errors in %, listening through `other` and through `own`.
 
-    Both have the same directions. Nothing is returned if too few lie in the median plane.
+    Both have the same directions. Nothing is returned if they lack what it `NEEDS`.
     """
     lateral, polar = interaural(own.positions)
     rows, angles = plane(polar, lateral)
@@ -58,6 +58,7 @@ def localisation(
     highest = min(highest, BAND_HZ[1], 0.45 * min(own.rate, other.rate))
     if kept.sum() < _LEAST_DIRECTIONS or highest < 2 * BAND_HZ[0]:
         return {}
-    heard, learnt = (_gradients(hrtf, rows[kept], highest) for hrtf in (other, own))
+    frequencies = np.arange(50, min(own.highest, other.highest, 22000), 50)
+    heard, learnt = (_gradients(hrtf, rows[kept], frequencies, highest) for hrtf in (other, own))
     figures = (*_errors(heard, learnt, angles[kept], uncertainty), *_errors(learnt, learnt, angles[kept], uncertainty))
     return dict(zip(("polar_error", "quadrant_errors", "own_polar_error", "own_quadrant_errors"), figures))

@@ -11,9 +11,11 @@ from threading import Event, Lock
 
 import numpy as np
 
+from pinna.acoustics.identity import solver_name
 from pinna.acoustics.solution import Part, Settings, Solution
 from pinna.acoustics.solver import HISTORY, Layout, Solver
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
+from pinna.gpu import DEVICES, within_memory
 from pinna.parallel import Workers, cores, memory
 
 RUN = 16  # frequencies at most that one thread solves in a row, each starting from those before it
@@ -26,15 +28,16 @@ class Run:
 
     part: Part
     rows: np.ndarray
+    step: float  # Hz between them; 0 for given frequencies
 
     def alone(self) -> "Run":
         """With no more of its part than it needs, to be sent elsewhere."""
         part = replace(self.part, frequencies=self.part.frequencies[self.rows], pressure=self.part.pressure[self.rows])
-        return Run(part, np.arange(len(self.rows)))
+        return Run(part, np.arange(len(self.rows)), self.step)
 
     def solve(self, solver: Solver, settings: Settings) -> Iterator[int]:
         """Fill in the part's pressure, and give each row once it is done."""
-        part, step = self.part, settings.wavenumber(settings.step)
+        part, step = self.part, settings.wavenumber(self.step)
         for row in self.rows[~part.done[self.rows]]:
             earlier = part.pressure[max(row - HISTORY, self.rows[0]) if step else row : row]
             pressure = solver.solve(settings.wavenumber(part.frequencies[row]), earlier, step)
@@ -47,7 +50,9 @@ class Run:
             yield row
 
 
-def _solved(run: Run, layout: Layout, settings: Settings, device: str) -> np.ndarray:
+def _solved(run: Run, layout: Layout, settings: Settings, device: str, solver: str) -> np.ndarray:
+    if solver != solver_name():
+        raise PinnaError(f"a worker has {solver_name()}, and this machine {solver}; install the same pinna on all")
     run = run.alone()  # what has crossed the network may be read-only
     for _ in run.solve(Solver(run.part.panels, run.part.flux, run.part.shares, layout, device), settings):
         pass
@@ -60,16 +65,17 @@ class Simulation:
     def __init__(
         self, solution: Solution, limit_bytes: float | None = None, device: str = "auto", workers: Workers | None = None
     ) -> None:
+        check_choice("device", device, DEVICES)
         self.device, self.workers = device, workers
         self.solution, settings = solution, solution.settings
         parts = sorted((part for part in solution.parts if not part.done.all()), key=lambda part: -part.frequencies[0])
         self.layouts = {part: Layout.of(part.panels, settings.wavenumber(part.frequencies[-1])) for part in parts}
         self.runs = [
-            Run(part, rows)
+            Run(part, rows, solution.step)
             for part in parts
             for rows in np.array_split(
                 np.arange(len(part.frequencies)),
-                -(-len(part.frequencies) // RUN) if settings.step else len(part.frequencies),
+                -(-len(part.frequencies) // RUN) if solution.step else len(part.frequencies),
             )
             if not part.done[rows].all()
         ]
@@ -79,8 +85,8 @@ class Simulation:
             self.threads -= 1
         if self.runs and self.peak_bytes > limit:
             raise PinnaError(
-                f"solving needs about {self.peak_bytes / 1e9:.1f} GB, and there are {limit / 1e9:.1f};"
-                " use a coarser mesh, lower frequencies or a larger machine"
+                f"solving needs about {self.peak_bytes / 1e9:.1f} GB, and {limit / 1e9:.1f} GB may be used;"
+                " lower --fineness or --highest, or allow more memory"
             )
 
     @property
@@ -125,7 +131,7 @@ class Simulation:
             pool.shutdown(cancel_futures=True)
 
     def _elsewhere(self, workers: Workers) -> Generator[Part, None, None]:
-        task = partial(_solved, settings=self.solution.settings, device=self.device)
+        task = partial(_solved, settings=self.solution.settings, device=self.device, solver=solver_name())
         sent = {workers.executor.submit(task, run.alone(), self.layouts[run.part]): run for run in self.runs}
         for future in as_completed(sent):
             run = sent[future]
@@ -135,7 +141,8 @@ class Simulation:
     def steps(self) -> Generator[float, None, None]:
         """Solve in place, and give the share of the work that is done after each frequency. Closing it stops."""
         total, done = sum(layout.cost * np.sum(~part.done) for part, layout in self.layouts.items()), 0.0
-        with closing(self._elsewhere(self.workers) if self.workers else self._here()) as parts:
+        parts = self._elsewhere(self.workers) if self.workers else self._here()
+        with closing(parts), within_memory("lower --fineness or --highest"):
             for part in parts:
                 done += self.layouts[part].cost
                 yield min(done / total, 1.0)

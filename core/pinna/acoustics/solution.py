@@ -10,6 +10,7 @@ import numpy as np
 from pinna.acoustics.checking import check_resolution
 from pinna.acoustics.grading import graded
 from pinna.acoustics.head import Head
+from pinna.acoustics.identity import UNNAMED, solver_name
 from pinna.acoustics.near import local_order
 from pinna.acoustics.panels import Panels
 from pinna.acoustics.soundness import nearest_on
@@ -25,6 +26,8 @@ RATES = 48000, 44100
 LIMITS = {"highest": (1000, 24000), "speed": (300, 400), "fineness": (0.5, 4), "taps": (64, 2048)}
 FREQUENCY_LIMITS_HZ = 20, 24000
 SAME_MM = 0.02
+LEAD_M = 0.3  # all responses are late by the time that sound takes for this, as Mesh2HRTF's are
+RINGING_SECONDS = 1e-3  # after the last arrival; a drawn ear's response has then fallen by 38 dB or more
 BANDS_HZ = 9000, 15000, 20500, 24000  # each has its own mesh
 MICROPHONE_MM = 1.0  # the standard deviation of the patch that stands for it
 # Burton and Miller's term keeps the head's inner resonances away, but converges slowly on uneven faces. It can be
@@ -52,10 +55,15 @@ class Settings:
             if not low <= getattr(self, name) <= high:
                 raise PinnaError(f"--{name} is {getattr(self, name):g}; give {low:g} to {high:g}")
         low, high = FREQUENCY_LIMITS_HZ
-        if not all(low <= frequency <= high for frequency in self.frequencies):
-            raise PinnaError(f"a frequency is out of range; give {low} to {high} Hz")
-        if self.rate not in RATES or self.taps % 2:
-            raise PinnaError("there are no such impulse responses; give a rate of 48000 or 44100, and even taps")
+        for frequency in self.frequencies:
+            if not low <= frequency <= high:
+                raise PinnaError(f"--frequencies has {frequency:g}; give {low} to {high} Hz")
+        if self.rate not in RATES:
+            raise PinnaError(
+                f"--rate is {self.rate}, and the solver offers 48000 and 44100; players resample as needed"
+            )
+        if self.taps % 2:
+            raise PinnaError(f"--taps is {self.taps}; give an even number")
 
     @property
     def step(self) -> float:
@@ -67,6 +75,15 @@ class Settings:
         if self.frequencies:
             return np.unique(np.array(self.frequencies, float))
         return self.step * np.arange(1, min(int(np.ceil(self.highest / self.step)), self.taps // 2) + 1)
+
+    def for_head(self, mesh: Mesh) -> "Settings":
+        """With enough taps for the lead, the way to the furthest skin and back, and the ear's ringing.
+
+        Frequencies at equal steps give a periodic response, so whatever came later would wrap around to its start.
+        """
+        path = LEAD_M + 2 * np.linalg.norm(mesh.vertices, axis=1).max() / 1000
+        needed = (path / self.speed + RINGING_SECONDS) * self.rate
+        return self if needed <= self.taps else replace(self, taps=32 * int(np.ceil(needed / 32)))
 
     def wavenumber(self, frequency: float) -> float:
         """Per mm."""
@@ -122,12 +139,13 @@ class Solution:
     settings: Settings
     microphones: dict[str, np.ndarray]
     parts: list[Part]
-    history: tuple[str, ...] = field(default=())
+    history: tuple[str, ...] = ()
+    solver: str = field(default_factory=solver_name)
 
     @classmethod
     def planned(cls, head: Head, settings: Settings, note: Note = str) -> "Solution":
         """The meshes for a checked head, with nothing solved."""
-        frequencies = settings.solved
+        frequencies = settings.for_head(head.mesh).solved
         bands = np.split(frequencies, np.searchsorted(frequencies, () if settings.keep_mesh else BANDS_HZ, "right"))
         wanted = [(side, band) for side in head.microphones for band in bands if len(band)]
         said: dict[str, None] = {}
@@ -144,6 +162,16 @@ class Solution:
         moves = [float(np.linalg.norm(place - head.microphones[side])) for side, place in self.microphones.items()]
         return all(gap < SAME_MM for gap in (distance(ours, theirs)["hausdorff"], *moves))
 
+    @property
+    def step(self) -> float:
+        """Hz between the solved frequencies; 0 for given ones."""
+        return 0.0 if self.settings.frequencies else float(self.parts[0].frequencies[0])
+
+    def unsolved(self) -> "Solution":
+        """The same meshes, for the present solver to fill in."""
+        parts = [replace(part, pressure=np.full_like(part.pressure, np.nan)) for part in self.parts]
+        return replace(self, parts=parts, solver=solver_name())
+
     def only(self, ear: str) -> "Solution":
         if ear not in ("both", *self.microphones):
             raise PinnaError(f"the solution has no {ear} ear; solve the head again with --ear {ear}")
@@ -157,6 +185,7 @@ class Solution:
 
     def _datasets(self) -> Iterator[tuple[str, np.ndarray]]:
         yield from (("head", self.head.astype(np.float32)), ("settings", np.array(json.dumps(asdict(self.settings)))))
+        yield "solver", np.array(self.solver)
         yield from ((f"microphones/{side}", place) for side, place in self.microphones.items())
         for number, part in enumerate(self.parts):
             pressure = part.pressure.copy().view(np.float32).reshape(*part.pressure.shape, 2)
@@ -179,13 +208,18 @@ class Solution:
                 pressure = pressure.reshape(len(frequencies), len(faces), 2).astype(np.float32).view(np.complex64)
                 flux, shares = (values.reshape(len(faces)).astype(float) for values in each)
                 parts.append(Part(str(side), frequencies, Mesh(vertices, faces), flux, shares, pressure[..., 0]))
+            period = settings.taps if settings.frequencies else round(settings.rate / float(parts[0].frequencies[0]))
+            solved = replace(settings, taps=max(period, settings.taps)).solved
             for ear in microphones or [""]:
-                if not np.array_equal(np.concatenate([p.frequencies for p in parts if p.side == ear]), settings.solved):
+                if not np.array_equal(np.concatenate([p.frequencies for p in parts if p.side == ear]), solved):
                     raise ValueError
-            return cls(
-                str(batch.rows["id"][0]), stored["head"].reshape(-1, 3), settings, microphones, parts, batch.history
+            name, vertices, solver = (
+                str(batch.rows["id"][0]),
+                stored["head"].reshape(-1, 3),
+                stored.get("solver", UNNAMED),
             )
-        except (KeyError, TypeError, ValueError):
+            return cls(name, vertices, settings, microphones, parts, batch.history, str(solver))
+        except (ArithmeticError, LookupError, TypeError, ValueError):
             raise PinnaError(f"{batch.source} is not a whole surface solution; solve the head again") from None
 
 

@@ -22,6 +22,15 @@ MAKERS = {
     "network": "train",
     "surface": "hrtf",
 }
+CONTENTS = {
+    "parameters": "ears' parameters",
+    "views": "rendered views",
+    "dataset": "a dataset",
+    "meshes": "meshes",
+    "table": "a table of scores",
+    "network": "a network",
+    "surface": "a surface solution",
+}
 
 
 @dataclass(frozen=True)
@@ -56,9 +65,10 @@ class Batch:
 
     def require(self, *kinds: str) -> "Batch":
         if self.kind not in kinds:
+            wanted = " or ".join(CONTENTS[kind] for kind in kinds)
+            maker = "fit" if (self.kind, kinds[0]) == ("meshes", "parameters") else MAKERS[kinds[0]]
             raise PinnaError(
-                f"{self.source} is of kind '{self.kind}', but this needs {' or '.join(kinds)};"
-                f" `pinna {MAKERS[kinds[0]]}` makes that"
+                f"{self.source} holds {CONTENTS[self.kind]}, but this needs {wanted}; `pinna {maker}` makes that"
             )
         return self
 
@@ -83,6 +93,8 @@ def check_alike(first: Batch, other: Batch) -> None:
     unlike += [name for name, value in first.rows.items() if value.shape[1:] != other.rows[name].shape[1:]]
     if {"cameras", "image"} & set(unlike):
         raise PinnaError(f"{both} have different cameras; render both with the same --views and --size")
+    if any(name.startswith("head/") for name in unlike) or "faces" in unlike:
+        raise PinnaError(f"{both} hold different heads or triangles, which cannot share a file; use one at a time")
     if unlike:
         raise PinnaError(f"{both} differ in '{unlike[0]}'; join files that were made the same way")
 

@@ -25,13 +25,15 @@ def named_grid(name: str, radius: float = RADIUS_M) -> np.ndarray:
 
 
 def checked_grid(positions: np.ndarray, source: str) -> np.ndarray:
+    if positions.shape[1:] != (3,):
+        raise PinnaError(f"{source} has the shape {positions.shape}; give rows of azimuth, elevation and radius")
     if not 1 <= len(positions) <= MOST:
         raise PinnaError(f"{source} has {len(positions):,} directions; give 1 to {MOST:,}")
     azimuth, elevation, radius = positions.T
     if not (np.isfinite(azimuth) & (np.abs(elevation) <= 90 + 1e-6)).all():
         raise PinnaError(f"{source} has an angle out of range; give degrees, with elevations from -90 to 90")
-    if not ((radius > 0) & (radius <= 100)).all():
-        raise PinnaError(f"{source} has a radius out of range; give metres, up to 100")
+    if not (valid := (radius > 0) & (radius <= 100)).all():
+        raise PinnaError(f"{source} has a radius of {radius[~valid][0]:g}; give metres, above 0 and up to 100")
     return np.c_[azimuth % 360, elevation.clip(-90, 90), radius]
 
 

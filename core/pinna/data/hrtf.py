@@ -7,12 +7,16 @@ from scipy import fft
 
 from pinna.errors import PinnaError
 
+ITD_CUTOFF_HZ = 3000.0  # the LAP challenge's
+FADE_HZ = 3500  # over which impulse responses fade out above their solved band
+
 
 @dataclass(frozen=True)
 class Hrtf:
     """`values` (directions, ears, n): impulse responses at `rate` or, if that is 0, spectra at `frequencies` (Hz).
 
     Time runs as exp(+iωt). `positions` (directions, 3) are in degrees and metres, and `microphones` (ears, 3) in mm.
+    Impulse responses hold the HRTF up to `solved_up_to` Hz, and above that only a fade.
     """
 
     positions: np.ndarray
@@ -23,6 +27,8 @@ class Hrtf:
     frequencies: np.ndarray = field(default_factory=lambda: np.empty(0))
     name: str = "the HRTF"
     history: tuple[str, ...] = ()
+    solved_up_to: float = np.inf
+    origin: str = ""  # how it was made, such as by which solver
 
     def take(self, directions: np.ndarray) -> "Hrtf":
         return replace(self, positions=self.positions[directions], values=self.values[directions])
@@ -38,8 +44,10 @@ class Hrtf:
 
     def require_binaural(self) -> "Hrtf":
         if not self.is_binaural:
+            held = f"only the {self.sides[0]} ear" if self.rate else "transfer functions at single frequencies"
             raise PinnaError(
-                f"{self.name} lacks impulse responses of both ears; make it without --ear and --frequencies"
+                f"{self.name} holds {held}, and this needs impulse responses of both ears;"
+                " `pinna hrtf` makes those without --ear and --frequencies"
             )
         return self
 
@@ -47,6 +55,11 @@ class Hrtf:
     def bins(self) -> np.ndarray:
         """Its own frequencies in Hz."""
         return fft.rfftfreq(self.values.shape[-1], 1 / self.rate) if self.rate else self.frequencies
+
+    @property
+    def highest(self) -> float:
+        """The frequency in Hz beyond which it holds nothing that may be scored or shown."""
+        return float(min(self.solved_up_to, self.rate / 2) if self.rate else self.frequencies.max())
 
     def spectra(self, frequencies: np.ndarray) -> np.ndarray:
         """(directions, ears, frequencies), exactly: at any for impulse responses, else at some of its own."""
@@ -67,14 +80,21 @@ class Hrtf:
         )
         return replace(self, values=values, rate=rate)
 
-    def itd(self) -> np.ndarray:
-        """In µs, positive where the left ear leads: the LAP challenge's lag of the envelopes under 3 kHz."""
+    def itd(self, cutoff: float = ITD_CUTOFF_HZ) -> np.ndarray:
+        """In µs, positive where the left ear leads: the lag of the envelopes under `cutoff` Hz, and within the band."""
         from scipy.signal import butter, hilbert, sosfilt
 
-        low = sosfilt(butter(10, 3000, fs=self.rate, output="sos"), self.require_binaural().values)
+        values = self.require_binaural().values
+        low = sosfilt(butter(10, min(cutoff, self.solved_up_to), fs=self.rate, output="sos"), values)
         taps = low.shape[-1]
         left, right = fft.rfft(np.abs(hilbert(low)), 2 * taps).swapaxes(0, 1)
         return ((fft.irfft(right * left.conj()).argmax(1) + taps) % (2 * taps) - taps) * 1e6 / self.rate
+
+
+def fade(bins: int, step: float) -> np.ndarray:
+    """The gains of so many bins, `step` Hz apart, from the end of the solved band to half the rate: cos² down to 0."""
+    length = min(FADE_HZ / step, max(bins, 1))
+    return np.cos(np.pi / 2 * np.minimum(np.arange(1, bins + 1) / length, 1)) ** 2
 
 
 def decibels(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Pictures that stay compressed between stages, one HDF5 chunk an ear.
 
-The chunks are what HDF5's own shuffle and deflate filters would write, made by a much faster deflate.
+The chunks are what HDF5's own shuffle and deflate filters would write, made by a much faster deflate. A CRC-32
+follows each. HDF5 stops reading before it, and it lets a chunk be checked and copied without being decoded.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +12,28 @@ import numpy as np
 from isal import isal_zlib
 
 from pinna.errors import PinnaError
+
+_CRC_BYTES = 4
+
+
+def _crc(deflated: bytes | memoryview) -> bytes:
+    return isal_zlib.crc32(deflated).to_bytes(_CRC_BYTES, "little")
+
+
+def _sealed(deflated: bytes) -> bytes:
+    return deflated + _crc(deflated)
+
+
+def _inflated(chunk: bytes, size: int) -> tuple[bytes, bytes]:
+    """A chunk's data, checked by deflate's own checksum, and the bytes that follow them."""
+    inflater = isal_zlib.decompressobj()
+    try:
+        data = inflater.decompress(chunk, size + 1)
+    except isal_zlib.error:  # type: ignore[misc]
+        data = b""
+    if len(data) != size or not inflater.eof:
+        raise PinnaError("a stored picture is damaged; copy or render the views again")
+    return data, inflater.unused_data
 
 
 @dataclass(frozen=True)
@@ -31,8 +55,20 @@ class Packed:
             planes[0], planes[1, :-1], planes[1, -1] = data.view("<u2"), data[1:-1].view("<u2"), data[-1]
             return planes
 
-        chunks = tuple(isal_zlib.compress(shuffled(row).data, 1) for row in array)
+        chunks = tuple(_sealed(isal_zlib.compress(shuffled(row).data, 1)) for row in array)
         return cls(chunks, array.shape[1:], np.dtype(f"<u{array.itemsize}"))
+
+    @classmethod
+    def verified(cls, chunks: Sequence[bytes], item: tuple[int, ...], dtype: np.dtype) -> "Packed":
+        """From a file's chunks. One with no valid CRC, as other programs write them, is checked by decoding it."""
+
+        def checked(chunk: bytes) -> bytes:
+            if _crc(memoryview(chunk)[:-_CRC_BYTES]) == chunk[-_CRC_BYTES:]:
+                return chunk
+            following = _inflated(chunk, math.prod(item) * dtype.itemsize)[1]
+            return _sealed(chunk[: len(chunk) - len(following)])
+
+        return cls(tuple(map(checked, chunks)), item, dtype)
 
     @classmethod
     def join(cls, parts: Sequence["Packed"]) -> "Packed":
@@ -50,13 +86,9 @@ class Packed:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Each ear's pictures in turn."""
-        size = int(np.prod(self.item)) * self.dtype.itemsize
+        size = math.prod(self.item) * self.dtype.itemsize
         for chunk in self.chunks:
-            try:
-                data = isal_zlib.decompressobj().decompress(chunk, size + 1)
-                planes = np.frombuffer(data, np.uint8).reshape(self.dtype.itemsize, *self.item)
-            except (isal_zlib.error, ValueError):  # type: ignore[misc]
-                raise PinnaError("a stored picture is damaged; copy or render the views again") from None
+            planes = np.frombuffer(_inflated(chunk, size)[0], np.uint8).reshape(self.dtype.itemsize, *self.item)
             if len(planes) == 1:
                 yield planes[0]
             else:

@@ -91,7 +91,7 @@ def complete(values: np.ndarray, names: Sequence[str]) -> np.ndarray:
     if values.ndim != 2 or values.shape[1] != len(names) or values.dtype.kind not in "fiu":
         raise PinnaError(f"parameters of shape {values.shape} do not fit {len(names)} names; give one number per name")
     if tuple(names) == NAMES:
-        return values.astype(float, copy=False)
+        return np.ascontiguousarray(values, float)
     rows = np.tile(DEFAULT, (len(values), 1))
     for column, name in enumerate(names):
         if name not in NAMES:

@@ -1,6 +1,6 @@
 """A sound in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,27 @@ class Sound:
     @property
     def seconds(self) -> float:
         return self.samples.shape[1] / self.rate
+
+    @property
+    def is_antiphase(self) -> bool:
+        """Whether its two channels cancel more than they add."""
+        return len(self.samples) == 2 and float(self.samples[0] @ self.samples[1]) < 0
+
+    def mono(self) -> "Sound":
+        """The mean of its channels, with the second inverted if they are in antiphase."""
+        if len(self.samples) == 1:
+            return self
+        left, right = self.samples
+        return replace(self, samples=((left - right if self.is_antiphase else left + right) / 2)[None])
+
+    def below(self, hertz: float) -> "Sound":
+        """With all higher frequencies taken out."""
+        from scipy import fft
+
+        count = self.samples.shape[1]
+        padded = fft.next_fast_len(count, real=True)
+        kept = fft.rfft(self.samples, padded)[:, : int(hertz * padded / self.rate) + 1]
+        return replace(self, samples=fft.irfft(kept, padded)[:, :count])
 
     def require_audible(self) -> "Sound":
         for side, channel in zip(("the left channel of ", "the right channel of "), self.samples):

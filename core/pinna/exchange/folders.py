@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -19,12 +19,13 @@ from pinna.errors import PinnaError
 from pinna.exchange.parameter_tables import PlainWriter, read_parameters
 from pinna.files import pictures
 from pinna.files.atomic import new_folder
-from pinna.files.meshes import FileNames
+from pinna.files.meshes import READABLE, FileNames, format_of
 from pinna.files.schema import FORMAT_VERSION, check_kind
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig
 
 CAMERA_FILE, PARAMETER_FILE = "cameras.json", "parameters.csv"
+DETAIL_FILE = "detail.npy"  # a fit's, in its ear's folder
 _COLUMNS = ("azimuth", "elevation", "distance", "field_of_view")
 
 # Millimetres from a stored value v, for a camera r mm from the origin.
@@ -55,6 +56,8 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
             some = {names(ear): str(ear) for ear in batch.rows["id"]}
             ears.update(some)
             list(ordered_map(write_ear, zip(some, batch.rows["image"], batch.rows["depth"])))
+            for name, detail in zip(some, batch.rows.get("detail", ())):
+                np.save(part / name / DETAIL_FILE, detail)
             if "parameters" in batch.rows:
                 table = table or PlainWriter(
                     stack.enter_context((part / PARAMETER_FILE).open("w", encoding="utf-8", newline=""))
@@ -66,6 +69,7 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
             "size": batch.cameras.size,
             "cameras": [dict(zip(_COLUMNS, position)) for position in batch.cameras.positions.tolist()],
             "depth": "mm",
+            "detail": "detail" in batch.rows,
             "ears": ears,
             "history": histories.merged,
         }
@@ -91,7 +95,7 @@ def _ears(folder: Path, listed: bool) -> dict[str, Ear]:
                 raise PinnaError(f"{ears[ear][key]} and {path} are both view {key[1]} of {ear}; remove or rename one")
             ears[ear][key] = path
     if not ears:
-        raise PinnaError(f"{folder} holds no PNG or EXR views; give a folder of rendered views")
+        raise PinnaError(f"{folder} holds no PNG or EXR views; give a folder that `pinna render --images` has filled")
     return ears
 
 
@@ -102,6 +106,7 @@ class _Layout:
     encoding: str | None
     ids: dict[str, str]
     history: tuple[str, ...] = ()
+    detail: bool = False
 
 
 def _described(path: Path) -> _Layout:
@@ -120,6 +125,7 @@ def _described(path: Path) -> _Layout:
             encoding,
             {k: str(v) for k, v in stored.get("ears", {}).items()},
             history,
+            bool(stored.get("detail")),
         )
     except (ValueError, TypeError, KeyError, AttributeError):
         raise PinnaError(f"{path} is not a camera file; write it as `pinna render --images` does") from None
@@ -192,9 +198,38 @@ def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Batch:
     return Batch("views", rows, {"cameras": layout.cameras.positions}, "", layout.history, str(folder))
 
 
+def _refuse_other_contents(folder: Path) -> None:
+    """Say what a folder holds, if that is not views."""
+    if (folder / "parameters.json").exists() and (folder / "NumCalc").is_dir():
+        raise PinnaError(
+            f"{folder} is a Mesh2HRTF project, which pinna does not read; run NumCalc and Mesh2HRTF's post-processing"
+            " on it, and give a SOFA file from its folder Output2HRTF"
+        )
+    forms = Counter(format_of(path) for path in folder.rglob("*"))
+    for form in ("h5", "sofa", "csv", *READABLE):
+        # BezierPPM keeps each ear's mesh and table beside its views, but never HDF5.
+        if forms[form] and not forms["exr"] and (not forms["png"] or (form == "h5" and forms[form] >= forms["png"])):
+            raise PinnaError(
+                f"{folder} is a folder of .{form} files, and a folder is read only if it holds rendered views;"
+                f" name one of the files, or several as in {folder / f'*.{form}'}"
+            )
+
+
+def _detail(path: Path) -> np.ndarray:
+    try:
+        detail = np.load(path, mmap_mode="r").astype(np.float32)
+    except (OSError, ValueError, EOFError):
+        detail = np.array(np.nan)
+    if not np.isfinite(detail).all():
+        raise PinnaError(f"{path} is missing or damaged, and holds the true ear's detail; render the views again")
+    return np.array(detail)
+
+
 def read_folder(folder: Path, encoding: str | None = None, note: Note = str, rig: Rig | None = None) -> Iterator[Batch]:
     """The views in a folder, with true parameters if it has a table of them. `note` hears what had to be assumed."""
     described = _described(folder / CAMERA_FILE) if (folder / CAMERA_FILE).exists() else None
+    if not described:
+        _refuse_other_contents(folder)
     ears = _ears(folder, listed=bool(described and described.ids))
     layout = described or _assumed(folder, ears)
     ears = {name: ears.get(name, {}) for name in layout.ids or ears}  # a listing leaves out an earlier run's ears
@@ -211,6 +246,8 @@ def read_folder(folder: Path, encoding: str | None = None, note: Note = str, rig
         if (row := rows.get(views.rows["id"][0])) is None:
             raise PinnaError(f"{truth.source} has no row for ear {views.rows['id'][0]}; add it, or remove the table")
         known = {**views.rows, "parameters": truth.rows["parameters"][row : row + 1]}
+        if layout.detail:
+            known["detail"] = _detail(folder / name / DETAIL_FILE)[None]
         return replace(views, rows=known, shared={**views.shared, **truth.shared}, rig=truth.rig)
 
     yield from regroup(ordered_map(read, ears), max((32 << 20) // (len(layout.cameras) * layout.cameras.size**2), 1))

@@ -1,17 +1,23 @@
 """Projects for Mesh2HRTF 1.2, which its solver NumCalc runs. Their files are in metres."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from pinna.acoustics.checking import check_resolution
+from pinna.acoustics.comparison import AUDIBLE_HZ
+from pinna.acoustics.grading import graded
 from pinna.acoustics.head import Head
 from pinna.acoustics.panels import Panels
 from pinna.acoustics.solution import Settings
 from pinna.acoustics.soundness import nearest_on
+from pinna.aliases import Note
 from pinna.data.directions import cartesian
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_folder
+from pinna.files.meshes import Mesh
 
 VERSION, DENSITY, VELOCITY = "1.2.4", 1.1839, 0.1  # its post-processor takes this velocity for granted
 _HEAD, _GRID = "ObjectMeshes/Reference", "EvaluationGrids/pinna"
@@ -49,12 +55,32 @@ def _input(frequencies: np.ndarray, speed: float, elements: int, nodes: int, sou
     ]
 
 
+def _frequencies(settings: Settings, mesh: Mesh) -> np.ndarray:
+    """Mesh2HRTF gives its impulse responses twice the last frequency as their rate.
+
+    So a project for the whole audible band runs on to half the rate that was asked for, and any other stops early.
+    """
+    whole = not settings.frequencies and settings.highest >= AUDIBLE_HZ[1]
+    return (replace(settings, highest=settings.rate / 2) if whole else settings).for_head(mesh).solved
+
+
+def project_head(head: Head, settings: Settings, note: Note = str) -> Head:
+    """A checked head with the one mesh that serves both ears and all of a project's frequencies."""
+    microphones = np.array(list(head.microphones.values()))
+    wavelength = 1000 * settings.speed / _frequencies(settings, head.mesh)[-1]
+    if not settings.keep_mesh:
+        return replace(head, mesh=graded(head.mesh, microphones, wavelength, settings.fineness))
+    for microphone in microphones:
+        check_resolution(head.mesh, microphone, wavelength, note)
+    return head
+
+
 def write_project(folder: str | Path, head: Head, settings: Settings, positions: np.ndarray) -> None:
-    """The mesh goes in as it is. Impulse responses need every bin up to half the rate there."""
+    """The mesh goes in as it is."""
     if len(positions) < 3:
         raise PinnaError("NumCalc needs three directions or more; give a larger --grid")
     mesh, whole = head.mesh, not settings.frequencies
-    frequencies = settings.step * np.arange(1, settings.taps // 2 + 1) if whole else settings.solved
+    frequencies = _frequencies(settings, mesh)
     panels, sources = Panels(mesh), nearest_on(mesh, np.array(list(head.microphones.values())))[1]
     # NumCalc computes at the grid's nodes, yet wants each in an element.
     strip = np.minimum(np.arange(0, len(positions), 3), len(positions) - 3)[:, None] + np.arange(3)

@@ -135,11 +135,19 @@ def read_parameters(place: store.Place, rig: Rig | None = None, units: str | Non
     return checked(_from_plain(sheet, rig))
 
 
+def _first_words(path: Path) -> set[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return set(map(plain, re.split(r"[,;\t|\n]", file.read(1 << 16))))
+
+
 def holds_parameters(path: Path) -> bool:
     """Whether a CSV file names any parameter, in any layout."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        cells = re.split(r"[,;\t|\n]", file.read(1 << 16))
-    return not {*map(plain, cells)}.isdisjoint({*_PLACES, *map(plain, NAMES)})
+    return not _first_words(path).isdisjoint({*_PLACES, *map(plain, NAMES)})
+
+
+def takes_units(path: Path) -> bool:
+    """Whether a CSV file is BezierPPM's v1 or v2, which alone do not fix the unit of their locations."""
+    return not _first_words(path).isdisjoint(map(plain, _OLD))
 
 
 class PlainWriter:

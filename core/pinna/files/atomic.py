@@ -1,13 +1,76 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and that never replace an input or another run's result."""
 
+import fcntl
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
 
 from pinna.errors import PinnaError
+
+Version = tuple[int, int, int]  # of a file: its inode, its time of change and its size
+
+
+def _version(path: Path) -> Version | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+@dataclass(frozen=True)
+class _Reservation:
+    """What lay at an output, or in it if it is a folder, when the work began. Only that may be replaced."""
+
+    found: dict[Path, Version | None]
+    inputs: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(cls, real: Path, inputs: Iterable[Path] = ()) -> "_Reservation":
+        paths = real.iterdir() if real.is_dir() else [real]
+        return cls({path: _version(path) for path in paths}, tuple(inputs))
+
+    def is_overtaken(self, path: Path) -> bool:
+        """Whether something else has written there since."""
+        return _version(path) not in (None, self.found.get(path))
+
+
+_reservations: dict[Path, _Reservation] = {}
+
+
+def reserve(target: Path, inputs: Iterable[Path] = ()) -> None:
+    """Note an output before the work that makes it. One that is not reserved is guarded only while it is written."""
+    real = target.resolve()
+    if real in _reservations:
+        raise PinnaError(f"{target} is named for two outputs; give each its own name")
+    _reservations[real] = _Reservation.of(real, inputs)
+
+
+def refuse_input(output: Path, inputs: Iterable[Path]) -> None:
+    if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
+        raise PinnaError(f"{output} is also an input; choose another name for the output")
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Keeps other runs from putting their files in place between our look and our move."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # some network file systems have no locks, which leaves that moment open
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _set_aside(part: Path, target: Path, beside: Path) -> PinnaError:
+    """Keep a result whose place has been taken."""
+    kept = beside.with_name(f"{beside.stem[:100]}.{token_hex(3)}{beside.suffix}")
+    part.rename(kept)
+    return PinnaError(f"another run wrote {target} meanwhile, so this result is in {kept}; give each its own output")
 
 
 def _beside(target: Path, suffix: str = "") -> Path:
@@ -27,14 +90,35 @@ def new_file(target: Path, suffix: str = "") -> Iterator[Path]:
         raise PinnaError(f"{target} is not a regular file; name a file, or redirect stdout")
     part = _beside(real, suffix)
     try:
+        reservation = _reservations.get(real) or _Reservation.of(real)
         part.touch(exist_ok=False)
         yield part
-        part.replace(real)
+        with _alone_in(real.parent):
+            if reservation.is_overtaken(real):
+                raise _set_aside(part, target, real)
+            reservation.found[real] = _version(part)  # a run may save again and again
+            part.replace(real)
     except OSError as error:
         raise cannot_write(target, error) from None
     finally:
         if part.exists():
             part.unlink()
+
+
+def _merge(part: Path, target: Path, reservation: _Reservation) -> None:
+    """Move the files of a part into a folder that exists: all, or none."""
+    real = target.resolve()
+    names = sorted(file.relative_to(part) for file in part.rglob("*"))
+    for name in names:
+        refuse_input(target / name, reservation.inputs)
+    for entry in part.iterdir():
+        if reservation.is_overtaken(real / entry.name):
+            raise _set_aside(part, target / entry.name, real / "result")
+    for name in names:
+        if (part / name).is_dir():
+            (real / name).mkdir(exist_ok=True)
+        else:
+            (part / name).replace(real / name)
 
 
 @contextmanager
@@ -43,14 +127,14 @@ def new_folder(target: Path) -> Iterator[Path]:
     real = Path(target).resolve()
     part = _beside(real / real.name if real.is_dir() else real)
     try:
+        reservation = _reservations.get(real) or _Reservation.of(real)
         part.mkdir()
         yield part
-        if not real.exists():
-            part.rename(real)
-        else:
-            for file in sorted(part.rglob("*")):
-                moved = real / file.relative_to(part)
-                moved.mkdir(exist_ok=True) if file.is_dir() else file.replace(moved)
+        with _alone_in(real.parent):
+            if real.exists():
+                _merge(part, Path(target), reservation)
+            else:
+                part.rename(real)
     except OSError as error:
         raise cannot_write(target, error) from None
     finally:

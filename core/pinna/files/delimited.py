@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +16,8 @@ MAX_BYTES = 256 << 20
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SUMMARY = re.compile(r"((grand |sub)?total|sum|average|mean):?", re.IGNORECASE)
+_MISSING = re.compile(r"#?n/?a|", re.IGNORECASE)  # as R and spreadsheets write it
+_INDEX = re.compile(r"|unnamed:_0|\.\.\.1")  # the heading of the rows' names in pandas and R
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -26,7 +29,7 @@ def decode(data: bytes, source: str) -> str:
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise PinnaError(f"{source} is neither a pinna file nor UTF-8 text; save the table as CSV UTF-8")
+        raise PinnaError(f"{source} is neither a pinna file nor UTF-8 text; if it is a table, save it as CSV UTF-8")
     if not text.strip():
         raise PinnaError(f"{source} is empty; the command that should have written it failed or never ran")
     return text
@@ -43,6 +46,28 @@ def unguard(text: str) -> str:
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.replace("−", "-")))
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell))
+
+
+def _sums_up(row: list[str], others: list[list[str]]) -> bool:
+    """Whether a row that is named like a total is one, and not an ear of that name.
+
+    It is if it has gaps that the others lack, or if most of its numbers are their sums or means to its last digit.
+    """
+    votes = []
+    for cell, *column in list(zip(row, *others))[1:]:
+        if not cell and column and all(column):
+            return True
+        numbers = [Decimal(text.replace(",", ".").replace("−", "-")) for text in (cell, *column) if is_number(text)]
+        if is_number(cell) and len(numbers) > 2 and all(number.is_finite() for number in numbers):
+            own, *rest = map(float, numbers)
+            rounding = 10.0 ** min(int(numbers[0].as_tuple().exponent), 0) + 1e-9 * abs(own)
+            if len(set(rest)) > 1 or own != rest[0]:  # a constant column proves nothing
+                votes.append(min(abs(own - sum(rest)), abs(own - sum(rest) / len(rest))) <= rounding)
+    return sum(votes) > len(votes) / 2
 
 
 @dataclass(frozen=True)
@@ -98,11 +123,24 @@ class Sheet:
             raise PinnaError(f"{place} is {cell}, whose comma could mark decimals or thousands; write it with a point")
         return float(cell.replace(",", ".").replace("−", "-"))
 
-    def columns(self) -> tuple[list[int], dict[str, list[str]]]:
-        """Line numbers and cells under each heading, in lower case. Titles above the header are passed over."""
+    def _header_line(self) -> int:
+        """The first that is as full as most are. Titles above it are less so, and an index column has no heading."""
         filled = {line: sum(map(bool, cells)) for line, cells in self.rows.items()}
         usual = Counter(reversed(filled.values())).most_common(1)[0][0] if filled else 0
-        top = next((line for line, count in filled.items() if count >= usual), 0)
+        before = 0
+        for line, count in filled.items():
+            if count >= usual:
+                unnamed_index = before and not self.rows[before][0] and len(self.rows[before]) >= usual
+                return before if unnamed_index and any(map(is_number, self.rows[line])) else line
+            before = line
+        return 0
+
+    def columns(self) -> tuple[list[int], dict[str, list[str]]]:
+        """Line numbers and cells under each heading, in lower case.
+
+        The unnamed first column of pandas and R is passed over, unless it holds names, which then serve as `id`.
+        """
+        top = self._header_line()
         header = self.rows.get(top, [])
         body = {line: cells for line, cells in self.rows.items() if line > top and cells != header}
         if not body or any(map(is_number, header)):
@@ -111,10 +149,13 @@ class Sheet:
         for name, count in Counter(filter(None, names)).items():
             if count > 1:
                 raise PinnaError(f"{self.source} has the column {name!r} twice; remove one")
-        for line, cells in body.items():
-            if _SUMMARY.fullmatch(cells[0]):
-                raise PinnaError(f"line {line} of {self.source} sums up other rows ({cells[0]}); remove it")
+        padded = {line: cells + [""] * (len(header) - len(cells)) for line, cells in body.items()}
+        for line, cells in padded.items():
             if len(cells) > len(header):
                 raise PinnaError(f"line {line} of {self.source} has more cells than the header; check its separators")
-        padded = (cells + [""] * (len(header) - len(cells)) for cells in body.values())
-        return list(body), {name: list(cells) for name, cells in zip(names, zip(*padded)) if name}
+            if _SUMMARY.fullmatch(cells[0]) and _sums_up(cells, [row for row in padded.values() if row is not cells]):
+                raise PinnaError(f"line {line} of {self.source} sums up other rows ({cells[0]}); remove it")
+        if _INDEX.fullmatch(names[0]):
+            named = "id" not in names and all(row[0] and not row[0].isdigit() for row in padded.values())
+            names[0] = "id" if named else ""
+        return list(body), {name: list(cells) for name, cells in zip(names, zip(*padded.values())) if name}

@@ -7,7 +7,7 @@ import numpy as np
 from pinna.data.directions import GRIDS, RADIUS_M, checked_grid, named_grid
 from pinna.errors import PinnaError
 from pinna.files import delimited
-from pinna.files.sofa import read_sofa
+from pinna.files.sofa import read_positions
 
 COLUMNS = "azimuth", "elevation", "radius"
 
@@ -29,7 +29,7 @@ def read_grid(grid: str | Path, radius: float | None = None) -> np.ndarray:
         return named_grid(str(grid), RADIUS_M if radius is None else radius)
     if not (path := Path(grid)).exists():
         raise PinnaError(f"there is no grid {grid}; give a SOFA or CSV file, or one of {', '.join(GRIDS)}")
-    positions = read_sofa(path).positions if path.suffix.lower() == ".sofa" else _from_csv(path)
+    positions = read_positions(path) if path.suffix.lower() == ".sofa" else _from_csv(path)
     return checked_grid(
         positions if radius is None else np.c_[positions[:, :2], np.full(len(positions), radius)], str(path)
     )

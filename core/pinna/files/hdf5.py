@@ -1,7 +1,9 @@
 """Batches to and from one open HDF5 file."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +13,12 @@ import numpy as np
 from pinna.data.batch import Batch, Histories, check_alike
 from pinna.data.packed import Packed
 from pinna.errors import PinnaError
-from pinna.files import schema
+from pinna.files import checksums, schema
 
 BATCH_BYTES = 8 << 20
 MAX_ITEM_BYTES = 1 << 30  # of a shared dataset, or of one row
-OPTIONS = {"libver": "v108", "track_order": True}  # any HDF5 since 2008 opens these; columns keep their order
+# HDF5 1.10 (2016) is the first whose indexes of chunks have checksums. Columns keep their order.
+OPTIONS = {"libver": "v110", "track_order": True}
 
 
 def _plain(values: Any) -> Any:
@@ -42,12 +45,30 @@ def own_dataset(group: h5py.Group, name: str) -> h5py.Dataset | None:
     return item if isinstance(item, h5py.Dataset) and not item.is_virtual and not item.external else None
 
 
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Puts the failures of the system, and those of HDF5, into words."""
+    try:
+        yield
+    except (OSError, KeyError, RuntimeError) as error:
+        if isinstance(error, IsADirectoryError):
+            raise PinnaError(f"{source} is a folder; name the files in it") from None
+        if isinstance(error, OSError) and error.errno:
+            raise PinnaError(f"cannot read {source}: {os.strerror(error.errno)}; check the name") from None
+        raise PinnaError(f"{source} is cut off or damaged; copy or make it again") from None
+
+
 class Reader:
     """Any rows of an open file."""
 
     def __init__(self, file: h5py.File, source: str) -> None:
-        self.source = source
+        self.source, self._file = source, file
         attributes = {name: _plain(value).tolist() for name, value in file.attrs.items()}
+        if attributes.get("Conventions") == "SOFA":
+            raise PinnaError(
+                f"{source} is a SOFA file of HRTFs, which this cannot use;"
+                " give it, named *.sofa, to `pinna show`, `pinna listen` or `pinna hrtf-distance`"
+            )
         self.kind = schema.check_kind(source, attributes.get("kind"), attributes.get("format_version"))
         self.rig = str(attributes.get("rig", ""))
         self.history = tuple(np.ravel(attributes.get("history", [])).astype(str).tolist())
@@ -107,7 +128,14 @@ class Reader:
 
     @property
     def ids(self) -> np.ndarray:
-        return _plain(self.datasets["id"][()]).astype(str)
+        with reading(self.source):
+            if self._mismatch:
+                raise PinnaError(self._mismatch)
+            return _plain(self.datasets["id"][()]).astype(str)
+
+    @cached_property
+    def _mismatch(self) -> str | None:
+        return checksums.mismatch(self._file, self.datasets.values(), self.source)
 
     def _rows(self, name: str, rows: range | np.ndarray) -> Any:
         dataset = self.datasets[name]
@@ -116,18 +144,32 @@ class Reader:
         if name in self._copyable:
             skipped, chunks = zip(*(dataset.id.read_direct_chunk((row, 0, 0, 0)) for row in rows))
             if not any(skipped):
-                return Packed(chunks, dataset.shape[1:], dataset.dtype)
+                try:
+                    return Packed.verified(chunks, dataset.shape[1:], dataset.dtype)
+                except PinnaError as error:
+                    raise PinnaError(f"{self.source}: {error}") from None
         return Packed.join([Packed.of(dataset[row : row + 1]) for row in rows])
 
     def pick(self, rows: range | np.ndarray, names: Iterable[str] | None = None) -> Batch:
         """Distinct rows in the file's order: of all datasets, or of the ids and those named."""
         rows = rows if isinstance(rows, range) else np.sort(rows)
-        found = {
-            name: self._rows(name, rows)
-            for name in dict.fromkeys(("id", *(names or self.datasets)))
-            if name not in self._shared
-        }
-        return schema.checked(Batch(self.kind, found, self._shared, self.rig, self.history, self.source))
+        with reading(self.source):
+            found = {
+                name: self._rows(name, rows)
+                for name in dict.fromkeys(("id", *(names or self.datasets)))
+                if name not in self._shared
+            }
+            batch = Batch(self.kind, found, self._shared, self.rig, self.history, self.source)
+            mismatch = self._mismatch
+        try:
+            batch = schema.checked(batch)
+        except PinnaError as error:
+            if not mismatch:
+                raise
+            raise PinnaError(f"{error} (it also fails its checksum, so it is damaged unless you edited it)") from None
+        if mismatch:
+            raise PinnaError(mismatch)
+        return batch
 
     def read(self, start: int, stop: int, names: Iterable[str] | None = None) -> Batch:
         return self.pick(range(start, stop), names)
@@ -143,12 +185,21 @@ class Reader:
             yield self.read(start, min(start + count, len(self)))
 
 
-def _create(file: h5py.File, kind: str, name: str, values: Any, **layout: Any) -> h5py.Dataset:
+def _create(file: h5py.File, batch: Batch, name: str, **layout: Any) -> h5py.Dataset:
     dataset = file.create_dataset(name, **layout)
-    dataset.attrs["units"] = schema.units(kind, name, values)
+    dataset.attrs["units"] = schema.units_in(batch, name)
     if name == "depth":
         dataset.attrs.update(schema.DEPTH_SCALE)
     return dataset
+
+
+def _write_shared(file: h5py.File, batch: Batch, name: str) -> None:
+    values = np.asarray(batch.shared[name])
+    if checksums.can_be_filtered(values) and values.size:
+        _create(file, batch, name, data=values, chunks=values.shape, fletcher32=True)
+    else:
+        dataset = _create(file, batch, name, data=_storable(values))
+        dataset.attrs[checksums.ATTRIBUTE] = checksums.crc(values)
 
 
 def _create_rows(file: h5py.File, batch: Batch, name: str) -> h5py.Dataset:
@@ -160,32 +211,38 @@ def _create_rows(file: h5py.File, batch: Batch, name: str) -> h5py.Dataset:
     else:
         rows = max(2048 // int(np.prod(item) + 7), 1)
         layout.update(dtype=_storable(values[:0]).dtype, chunks=(rows, *(size or 1 for size in item)))
-    dataset = _create(file, batch.kind, name, values, **layout)
-    if name == "vertices" and "transform" in batch.rows:
-        dataset.attrs["units"] = schema.SCAN_UNIT
-    return dataset
+        layout.update(fletcher32=checksums.can_be_filtered(values))
+    return _create(file, batch, name, **layout)
 
 
 def write(file: h5py.File, batches: Iterable[Batch]) -> int:
     """Store the batches and return their number of rows. `kind` is written last, so that it marks a whole file."""
     first, count, datasets, histories = None, 0, {}, Histories()
+    crcs: dict[str, int] = {}
     for batch in histories.noting(batches):
         if first is None:
             first = batch.take(slice(0))
             datasets = {name: _create_rows(file, batch, name) for name in batch.rows}
-            for name, values in batch.shared.items():
-                _create(file, batch.kind, name, values, data=_storable(values))
+            for name in batch.shared:
+                _write_shared(file, batch, name)
         check_alike(first, batch)
         for name, values in batch.rows.items():
             datasets[name].resize(count + len(batch), 0)
             if isinstance(values, Packed):
                 for row, chunk in enumerate(values.chunks, count):
                     datasets[name].id.write_direct_chunk((row, 0, 0, 0), chunk)
-            else:
-                datasets[name][count:] = _storable(values)
+                continue
+            datasets[name][count:] = _storable(values)
+            if not checksums.can_be_filtered(values):
+                crcs[name] = checksums.crc(values, crcs.get(name, 0))
+            if batch.kind == "table" and schema.units_in(batch, name) != datasets[name].attrs["units"]:
+                datasets[name].attrs["units"] = schema.METRIC_UNIT  # joined statistics of other metrics
         count += len(batch)
     if first is None or count == 0:
         raise PinnaError("there are no ears to write; check the input")
+    for name, crc in crcs.items():
+        datasets[name].attrs[checksums.ATTRIBUTE] = crc
     history = _storable(np.array(histories.merged, str))
     file.attrs.update(format_version=schema.FORMAT_VERSION, rig=first.rig, history=history, kind=first.kind)
+    file.attrs[checksums.ATTRIBUTE] = checksums.of_root(file)
     return count

@@ -5,19 +5,26 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
+from pinna.aliases import Note
 from pinna.data.batch import Batch
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
+from pinna.files import gltf, ply, xyz
 from pinna.files.atomic import new_file, new_folder
-from pinna.files.schema import check_mesh
+from pinna.files.schema import check_faces, check_mesh
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 MAX_BYTES = 1 << 30
 READABLE = ("ply", "stl", "obj", "glb", "off", "xyz")
 WRITABLE = ("ply", "stl", "obj", "glb")
 COLOURED = ("ply", "obj", "glb")
+LEAST_MM = 15  # across; an ear with its skirt is 80 mm, 8 cm or 3 inches
+SMALL_MM = 40  # a head in cm is smaller
+IN_METRES = 0.03, 0.9  # from a child's ear to a bust, which are this small in no other unit
+ROUNDING = 1e-5  # of a mesh's size: what single precision may cost
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,17 @@ class Mesh:
 
     vertices: np.ndarray
     faces: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_faces(np.asarray(self.vertices), np.asarray(self.faces))
+
+    @property
+    def extent(self) -> float:
+        """The longest side of its box."""
+        return float(np.ptp(np.ascontiguousarray(np.transpose(self.vertices)), axis=1).max())
+
+    def scaled(self, factor: float) -> "Mesh":
+        return Mesh(self.vertices * factor, self.faces)
 
     def mirrored(self) -> "Mesh":
         """The other ear: y changes sign, and faces still point outward."""
@@ -47,56 +65,128 @@ def _welded(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
     return Mesh(vertices[kept], (kept.cumsum() - 1)[first][faces])
 
 
-def read_mesh(path: str | Path, units: str = "mm") -> Mesh:
-    """All geometry in a file as one mesh or point cloud, in mm."""
+def without_missing(mesh: Mesh, name: object, note: Note) -> Mesh:
+    """Less the points that are NaN or infinite, as depth cameras mark what they missed, and less their faces."""
+    known = np.isfinite(mesh.vertices).all(1)
+    if known.all():
+        return mesh
+    faces = mesh.faces[known[mesh.faces].all(1)] if len(mesh.faces) else mesh.faces
+    if not known.any() or (len(mesh.faces) and not len(faces)):
+        raise PinnaError(f"nothing of {name} is left without the points that are NaN or infinite; export it again")
+    note(f"left out {np.count_nonzero(~known):,} points of {name} that are NaN or infinite")
+    return Mesh(mesh.vertices[known], (known.cumsum() - 1)[faces.astype(np.int64)])
+
+
+def _through_trimesh(file: IO[bytes], form: str) -> tuple[np.ndarray, np.ndarray]:
     import trimesh
 
-    path = Path(path)
-    if format_of(path) not in READABLE:
-        raise PinnaError(f"{path} is not a mesh file by its name; use one of {', '.join(READABLE)}")
+    scene = trimesh.load_scene(file, form, process=False, skip_materials=True)
+    parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud)]
+    starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
+    vertices = np.vstack([np.empty((0, 3)), *(part.vertices for part in parts)])
+    triangles = (np.reshape(getattr(part, "faces", []), (-1, 3)) + start for part, start in zip(parts, starts))
+    return vertices, np.vstack([np.empty((0, 3)), *triangles]).astype(np.int64)
+
+
+def _decoded(file: IO[bytes], form: str) -> tuple[np.ndarray, np.ndarray]:
+    if form == "xyz":
+        return xyz.read_points(file), np.empty((0, 3), np.int64)
+    try:
+        return _through_trimesh(file, form)
+    except ValueError:
+        if form != "ply":
+            raise
+    file.seek(0)
+    return ply.read_polygons(file)
+
+
+def read_scan(path: str | Path, units: str | None = None, note: Note = str) -> tuple[Mesh, str | None]:
+    """All geometry in a file, with +z up but in the file's own numbers, and their unit if it is given or fixed."""
+    path, form = Path(path), format_of(Path(path))
+    if units is not None:
+        check_choice("unit", units, MILLIMETRES)
+    if path.is_dir():
+        raise PinnaError(f"{path} is a folder; name the mesh files in it, as in {path / '*.ply'}")
+    if form not in READABLE:
+        raise PinnaError(f"{path} is not a mesh file by its name; export the scan as one of {', '.join(READABLE)}")
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise PinnaError(f"{path} is larger than {MAX_BYTES >> 20:,} MB; decimate it, or save it as binary PLY")
     try:
         with path.open("rb") as file:
-            scene = trimesh.load_scene(file, format_of(path), process=False, skip_materials=True)
-        parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh | trimesh.PointCloud)]
-        starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
-        vertices = np.vstack([np.empty((0, 3)), *(part.vertices for part in parts)])
-        triangles = (np.reshape(getattr(part, "faces", []), (-1, 3)) + start for part, start in zip(parts, starts))
-        faces = np.vstack([np.empty((0, 3)), *triangles]).astype(np.int64)
+            origin = gltf.Origin.of(file, str(path)) if form == "glb" else None
+            vertices, faces = _decoded(file, form)
+    except PinnaError:
+        raise
     except OSError as error:
         raise PinnaError(f"cannot read {path}: {error.strerror}; check the name") from None
-    except Exception:  # trimesh's parsers raise whatever the broken bytes lead to
-        raise PinnaError(f"{path} is cut off or not valid {format_of(path).upper()}; export it again") from None
+    except Exception:  # parsers raise whatever the broken bytes lead to
+        raise PinnaError(f"{path} is cut off or not valid {form.upper()}; export it again") from None
     try:
-        check_mesh(vertices[None], faces)
+        check_mesh(np.nan_to_num(vertices, posinf=0, neginf=0)[None], faces)
     except PinnaError as error:
         raise PinnaError(f"{path}: {error}") from None
-    return _welded(vertices * MILLIMETRES[units], faces)
+    mesh = without_missing(Mesh(vertices, faces), path, note)
+    if len(mesh.faces) and not mesh.extent:
+        raise PinnaError(f"all vertices of {path} decode to one point; export it again, with no compression")
+    if origin:
+        mesh, units = (
+            Mesh(origin.upright(mesh.vertices, len(faces), units), mesh.faces),
+            origin.unit(mesh.extent, units),
+        )
+    return _welded(mesh.vertices, mesh.faces), units
 
 
-def mesh_batch(path: str | Path, units: str = "mm") -> Batch:
-    """A mesh file as a batch of one ear, named after the file."""
-    mesh = read_mesh(path, units)
+def read_mesh(path: str | Path, units: str | None = None, note: Note = str) -> Mesh:
+    """All geometry in a file as one mesh or point cloud, in mm. The file is in `units`: by default mm, but GLB in m."""
+    mesh, unit = read_scan(path, units, note)
+    return mesh.scaled(MILLIMETRES[unit or "mm"])
+
+
+def _unit_by_size(mesh: Mesh, name: object, note: Note) -> str:
+    """That of an ear or a head whose unit nobody has stated."""
+    size = f"{name} is {mesh.extent:.3g} across"
+    if IN_METRES[0] <= mesh.extent <= IN_METRES[1]:
+        note(f"{size}, so took it to be in m")
+        return "m"
+    if mesh.extent < LEAST_MM:
+        raise PinnaError(f"{size}, which is no ear's or head's size in mm or m; give its --units")
+    if mesh.extent < SMALL_MM:
+        note(f"{size}; took it to be in mm, so give --units if it is not")
+    return "mm"
+
+
+def mesh_batch(path: str | Path, units: str | None = None, note: Note = str) -> Batch:
+    """A mesh file as a batch of one ear in mm, named after the file. With no `units`, its size must show them."""
+    mesh, unit = read_scan(path, units, note)
+    mesh = mesh.scaled(MILLIMETRES[unit or _unit_by_size(mesh, path, note)])
     rows = {"id": np.array([Path(path).stem]), "vertices": mesh.vertices[None]}
     return Batch("meshes", rows, {"faces": mesh.faces}, source=str(path))
 
 
 def encode(mesh: Mesh, form: str, colours: np.ndarray | None = None) -> bytes:
-    """The bytes of a mesh file, with vertex colours (v, 3) of 0 to 255 if given."""
+    """The bytes of a mesh file, with vertex colours (v, 3) of 0 to 255 if given. For GLB the mesh must be in mm."""
     import trimesh
 
-    if len(mesh.faces):
-        geometry = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=colours, process=False)
-    elif form == "stl":
+    vertices = np.asarray(mesh.vertices, float)
+    needs_doubles = np.abs(vertices.astype(np.float32) - vertices).max() > ROUNDING * mesh.extent
+    if form == "stl" and not len(mesh.faces):
         raise PinnaError("STL cannot hold a point cloud; write PLY")
+    if form == "stl" and needs_doubles:
+        raise PinnaError("this mesh lies so far from the origin that STL's 7 digits would deform it; write PLY or OBJ")
+    if form == "ply" and needs_doubles:
+        return ply.encode_doubles(vertices, np.reshape(mesh.faces, (-1, 3)), colours)
+    if len(mesh.faces):
+        geometry = trimesh.Trimesh(vertices, mesh.faces, vertex_colors=colours, process=False)
     else:
-        geometry = trimesh.PointCloud(mesh.vertices, colours)
+        geometry = trimesh.PointCloud(vertices, colours)
+    if form == "glb":
+        return gltf.encode(geometry)
     geometry.export(buffer := io.BytesIO(), form)
     return buffer.getvalue()
 
 
 def write_mesh(path: str | Path, mesh: Mesh, colours: np.ndarray | None = None) -> None:
+    """In the format that the name ends in. GLB takes the mesh to be in mm, and holds it in m with +y up."""
     path = Path(path)
     allowed = WRITABLE if colours is None else COLOURED
     if format_of(path) not in allowed:

@@ -13,15 +13,18 @@ FORMAT_VERSION = 1
 MAX_FACES = 20_000_000
 PICTURES: dict[str, np.dtype] = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
 PARAMETER_ROWS = ("parameters", "target", "unrefined")
+DETAIL_ROWS = ("detail", "target_detail")
 SHARED = (
     "names",
     "faces",
     "cameras",
     "head/vertices",
     "head/faces",
+    "head/axes",
 )  # every other dataset has a row for each ear, except in a network or a surface solution
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
 SCAN_UNIT = "the scan's unit"
+METRIC_UNIT = "that of the row's metric"
 
 _REQUIRED = {
     "parameters": ("id", "parameters", "names"),
@@ -34,7 +37,9 @@ _REQUIRED = {
 }
 _UNITS = {
     **dict.fromkeys(PARAMETER_ROWS, "mm for locations, degree for rotations, else 1"),
-    **dict.fromkeys(("vertices", "depth", "detail", "residual", "microphones", *(f"d{n}" for n in range(1, 9))), "mm"),
+    **dict.fromkeys(
+        ("vertices", "depth", *DETAIL_ROWS, "residual", "microphones", *(f"d{n}" for n in range(1, 9))), "mm"
+    ),
     **dict.fromkeys(("rotation", "flare"), "degree"),
     "itd": "µs",
     **dict.fromkeys(("ild", "lsd", "lsd_own_side", "level"), "dB"),
@@ -55,23 +60,40 @@ _SURFACE_UNITS = {
     "right": "mm",
 }
 _LENGTHS = ("hausdorff", "mean", "median", "rms", "chamfer", "a_to_b", "b_to_a")
+_STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max", "difference")
 
 
-def units(kind: str, name: str, values: np.ndarray) -> str:
+def metric_units(name: str) -> str:
+    """Of a table's column of numbers. A figure for one ear of two has the unit of their mean."""
+    name = name.removesuffix("_left").removesuffix("_right")
+    return "mm" if name.endswith(_LENGTHS) else _UNITS.get(name, "1")
+
+
+def units_in(batch: Batch, name: str) -> str:
+    """Of one of a batch's datasets."""
+    values = batch.rows[name] if name in batch.rows else np.asarray(batch.shared[name])
     if values.dtype.kind in "USO":
         return "text"
-    if kind == "surface":
+    if batch.kind == "surface":
         return _SURFACE_UNITS.get(name.rpartition("/")[2], "1")
-    return "mm" if kind == "table" and name.endswith(_LENGTHS) else _UNITS.get(name, "1")
+    if batch.kind == "table" and name in _STATISTICS and "metric" in batch.rows:
+        found = {metric_units(str(metric)) for metric in set(batch.rows["metric"]) if metric}
+        return found.pop() if len(found) == 1 else METRIC_UNIT
+    if batch.kind == "table":
+        return metric_units(name)
+    return SCAN_UNIT if name == "vertices" and "transform" in batch.rows else _UNITS.get(name, "1")
 
 
 def check_kind(source: str, kind: object, version: object) -> str:
     if kind is None or version is None:
-        raise PinnaError(f"{source} is HDF5, but unfinished or not from pinna; make it again with a pinna command")
+        raise PinnaError(
+            f"{source} is HDF5, but lacks the attributes `kind` and `format_version`, so pinna did not write it"
+            " or did not finish it; give the output of a pinna command"
+        )
     if not isinstance(version, int | np.integer) or version > FORMAT_VERSION:
         raise PinnaError(f"{source} has format version {version}, and this pinna reads {FORMAT_VERSION}; upgrade pinna")
     if not isinstance(kind, str) or kind not in MAKERS:
-        raise PinnaError(f"{source} is of the unknown kind {kind!r}; upgrade pinna")
+        raise PinnaError(f"{source} is of the unknown kind {kind!r}: it is damaged, or from a newer pinna; upgrade")
     return kind
 
 
@@ -116,13 +138,19 @@ def checked(batch: Batch) -> Batch:
             rows["microphones"].shape[1:] == (2, 3) and np.isfinite(rows["microphones"]).all()
         ):
             raise PinnaError("the microphones are not two points; run `pinna head` again")
-        if "detail" in rows and not np.isfinite(rows["detail"]).all():
+        if "head/axes" in shared and not _is_rotation(shared["head/axes"]):
+            raise PinnaError("the head's axes are no rotation; run `pinna fit` again")
+        if not all(np.isfinite(rows[name]).all() for name in DETAIL_ROWS if name in rows):
             raise PinnaError("the detail holds NaN; run `pinna fit` again")
         if "split" in rows and not np.isin(rows["split"], SPLITS).all():
             raise PinnaError(f"a split is none of {', '.join(SPLITS)}; run `pinna pack` again")
     except PinnaError as error:
         raise PinnaError(f"{batch.source}: {error}") from None
     return replace(batch, rows=rows, shared=shared)
+
+
+def _is_rotation(axes: np.ndarray) -> bool:
+    return axes.shape == (3, 3) and axes.dtype.kind == "f" and np.allclose(axes @ axes.T, np.eye(3), atol=1e-6)
 
 
 def check_cameras(positions: np.ndarray) -> None:
@@ -135,13 +163,22 @@ def check_cameras(positions: np.ndarray) -> None:
         raise PinnaError("a camera's angles, distance or field of view are out of range; render the views again")
 
 
+def check_faces(vertices: np.ndarray, faces: np.ndarray) -> None:
+    """Refuse vertices (v, 3) and faces (f, 3) that do not fit each other. Compiled kernels trust the indices."""
+    if vertices.ndim != 2 or vertices.shape[1] != 3 or not len(vertices) or vertices.dtype.kind not in "fiu":
+        raise PinnaError("the mesh has no vertices of three coordinates; export it again")
+    if faces.size and (faces.shape[1:] != (3,) or faces.dtype.kind not in "iu"):
+        raise PinnaError("the mesh's faces are not rows of three whole numbers; give triangles")
+    if faces.size and not 0 <= faces.min() <= faces.max() < len(vertices):
+        raise PinnaError(f"a face names a vertex that is not among the mesh's {len(vertices):,}; export it again")
+
+
 def check_mesh(vertices: np.ndarray, faces: np.ndarray) -> None:
-    """Refuse vertices (n, v, 3) and faces (f, 3) that the compiled kernels could not safely take."""
-    if vertices.ndim != 3 or vertices.shape[2] != 3 or vertices.shape[1] == 0 or vertices.dtype.kind not in "fiu":
-        raise PinnaError("there are no vertices of three coordinates; export the mesh again")
-    if max(len(faces) if faces.ndim else 0, vertices.shape[1]) > MAX_FACES:
-        raise PinnaError(f"there are more than {MAX_FACES:,} faces or points; decimate the mesh")
-    if not (np.abs(vertices) < 1e12).all():
-        raise PinnaError("a vertex is NaN or infinite; remove it in a mesh editor")
-    if faces.shape[1:] != (3,) or faces.dtype.kind not in "iu" or ((faces < 0) | (faces >= vertices.shape[1])).any():
-        raise PinnaError("a face names a vertex that does not exist; export the mesh again")
+    """The same for the vertices (n, v, 3) of several shapes, which must also be finite and not too many."""
+    check_faces(vertices[0] if vertices.ndim and len(vertices) else vertices, faces)
+    if faces.shape[1:] != (3,):
+        raise PinnaError("the mesh's faces are not rows of three whole numbers; give triangles")
+    if max(len(faces), vertices.shape[1]) > MAX_FACES:
+        raise PinnaError(f"the mesh has more than {MAX_FACES:,} faces or points; decimate it")
+    if not -1e12 < vertices.min() <= vertices.max() < 1e12:
+        raise PinnaError("a vertex is NaN or beyond 10¹²; remove it in a mesh editor")

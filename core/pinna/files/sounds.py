@@ -19,24 +19,67 @@ FORMATS = "wav", "flac", "ogg", "opus", "mp3", "aif", "aiff", "caf", "w64", "rf6
 WRITABLE = "wav", "flac"
 MOST_SAMPLES = 250_000_000
 RATES = 4000, 768_000
+_UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's word for it
+_UNKNOWN_BYTES = 0x7F00_0000  # SoX, arecord and FFmpeg state this many or more when they write into a pipe
+_BLOCK_FRAMES = 1 << 20
 _NUMBER = re.compile(r"((?:(?<![^_=])-)?\d+(?:\.\d+)?)")  # a hyphen is a sign only at the start, or after _ or =
+
+
+class _Unsought(soundfile.SoundFile):
+    """Read straight through. soundfile seeks after each read, which fails in a FLAC file of unknown length."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _is_cut_off(file: soundfile.SoundFile, frames: int) -> bool:
+    """libsndfile reads what there is of a file that was cut off, and says so in its log alone."""
+    for stated, found in re.findall(r"(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", file.extra_info):
+        if int(found) + 8 < int(stated) < _UNKNOWN_BYTES:
+            return True
+    if file.format == "OGG":
+        return "lacks an end-of-stream" in file.extra_info or file.frames == _UNKNOWN_FRAMES
+    return file.format == "FLAC" and frames < file.frames != _UNKNOWN_FRAMES
+
+
+def _samples(file: soundfile.SoundFile, name: str) -> np.ndarray:
+    """(channels, n). A program that writes into a pipe cannot state the length, so the end alone shows it."""
+    too_long = PinnaError(f"{name} has more than {MOST_SAMPLES:,} samples; cut it shorter")
+    known = file.frames != _UNKNOWN_FRAMES
+    if known and file.frames * file.channels > MOST_SAMPLES:
+        raise too_long
+    size = file.frames + 1 if known else _BLOCK_FRAMES
+    blocks = [file.read(size, "float32", always_2d=True)]
+    while len(blocks[-1]) == size:
+        if len(blocks) * size * file.channels > MOST_SAMPLES:
+            raise too_long
+        blocks.append(file.read(size, "float32", always_2d=True))
+    samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    if _is_cut_off(file, len(samples)):
+        raise PinnaError(f"{name} is cut off after {len(samples) / file.samplerate:.3g} s; copy or make it again")
+    return samples.T
 
 
 def read_sound(place: str | Path | IO[bytes]) -> Sound:
     """Mono or binaural, in any format that libsndfile reads."""
     name = str(place) if isinstance(place, str | Path) else "the input"
-    try:
-        with (
-            open(place, "rb") if isinstance(place, str | Path) else io.BytesIO(place.read()) as handle,
-            soundfile.SoundFile(handle) as file,
-        ):
-            if file.channels > 2:
-                raise PinnaError(f"{name} has {file.channels} channels; give mono or binaural sound")
-            if file.frames * file.channels > MOST_SAMPLES or not RATES[0] <= file.samplerate <= RATES[1]:
-                raise PinnaError(f"{name} has over {MOST_SAMPLES:,} samples, or no audio rate; cut or resample it")
-            sound = Sound(file.read(dtype="float32", always_2d=True).T, file.samplerate, name)
-    except soundfile.SoundFileError:
-        raise PinnaError(f"{name} is not a sound file that can be read; save it as WAV or FLAC") from None
+    with open(place, "rb") if isinstance(place, str | Path) else io.BytesIO(place.read()) as handle:
+        if not handle.read(1):
+            raise PinnaError(f"{name} is empty; the command that should have written it failed or never ran")
+        handle.seek(0)
+        try:
+            with _Unsought(handle) as file:
+                if file.channels > 2:
+                    raise PinnaError(f"{name} has {file.channels} channels; give mono or binaural sound")
+                if not RATES[0] <= file.samplerate <= RATES[1]:
+                    raise PinnaError(
+                        f"{name} has a rate of {file.samplerate} Hz; give one from {RATES[0]:,} to {RATES[1]:,}"
+                    )
+                sound = Sound(_samples(file, name), file.samplerate, name)
+        except soundfile.SoundFileError:
+            raise PinnaError(
+                f"{name} is cut off, or not a sound file that can be read; save it as WAV or FLAC"
+            ) from None
     if not all(np.abs(channel).max(initial=0) < 1e6 for channel in sound.samples):
         raise PinnaError(f"{name} holds NaN or huge samples; export it again")
     return sound

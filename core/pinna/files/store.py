@@ -1,6 +1,5 @@
 """Reading and writing pinna's data, whether it is a plain file or a stream, named or already open."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
@@ -55,14 +54,9 @@ def peeked(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes],
     """The open file, its name for messages, and whether it starts as HDF5 and our streams do."""
     named = isinstance(place, str | Path)
     source = source or (str(place) if named else "the input")
-    try:
-        with open(place, "rb") if isinstance(place, str | Path) else nullcontext(place) as file:
-            first = file.peek(1)[:1]  # type: ignore[attr-defined]
-            yield file, source, first == HDF5_MAGIC[:1]
-    except (OSError, KeyError, RuntimeError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise PinnaError(f"cannot read {source}: {os.strerror(error.errno)}; check the name") from None
-        raise PinnaError(f"{source} is cut off or damaged; copy or make it again") from None
+    with hdf5.reading(source), open(place, "rb") if isinstance(place, str | Path) else nullcontext(place) as file:
+        first = file.peek(1)[:1]  # type: ignore[attr-defined]
+        yield file, source, first == HDF5_MAGIC[:1]
 
 
 @contextmanager
@@ -73,7 +67,10 @@ def _opened(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes]
         if not magic:
             raise PinnaError(f"{source} is empty; the command that should have written it failed or never ran")
         if magic not in (HDF5_MAGIC, stream.MAGIC):
-            raise PinnaError(f"{source} is neither HDF5 nor a pinna stream; give the output of a pinna command")
+            raise PinnaError(
+                f"{source} is neither HDF5 nor a pinna stream, nor named as a mesh or a table that this reads;"
+                " give the output of a pinna command"
+            )
         yield file, magic, source
 
 

@@ -55,7 +55,7 @@ def read(pipe: IO[bytes], source: str) -> Iterator[Batch]:
         data = pipe.read(size)
         if len(data) < size:
             raise PinnaError(
-                f"{source} is cut off after {count} ears; the stage that wrote it failed, so run that again"
+                f"{source} is cut off after {count} ears; run the stage that wrote it again, and see why it stops"
             )
         return data
 

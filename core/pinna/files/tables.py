@@ -12,13 +12,13 @@ import numpy as np
 from pinna.data.batch import Batch, join
 from pinna.errors import PinnaError, printable
 from pinna.files import delimited, store
-from pinna.files.schema import units
+from pinna.files.schema import metric_units
 
-TEXT_COLUMNS = ("id", "versus", "network", "region", "group", "band", "answer")
+TEXT_COLUMNS = ("id", "versus", "network", "region", "group", "band", "answer", "metric")
 
 
 def table(rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Batch:
-    """Rows as a table. Where a row lacks a column it gets NaN or empty text, and without ids rows are numbered."""
+    """Rows as a table. Where a row lacks a column it gets NaN or empty text, and so do all without ids."""
     columns: dict[str, dict[int, np.ndarray]] = {}  # in parts, by their first row
     sizes: dict[int, int] = {}
     count, rows = 0, iter(rows)
@@ -37,7 +37,7 @@ def table(rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Batch
     }
     if not count or any(values.shape != (count,) or values.dtype.kind not in "fiubU" for values in joined.values()):
         raise PinnaError(f"{source} is not rows of numbers and text under the same keys; give pinna's own tables")
-    ids = joined.get("id", np.arange(1, count + 1)).astype(str)
+    ids = joined.get("id", np.full(count, "")).astype(str)
     return Batch("table", {"id": ids} | joined | {"id": ids}, source=source)
 
 
@@ -50,14 +50,13 @@ def rows_of(batch: Batch) -> Iterator[dict[str, Any]]:
 def _from_csv(text: str, source: str) -> Batch:
     sheet = delimited.Sheet.parse(text, source)
     lines, cells = sheet.columns()
-    columns: dict[str, Any] = {"id": np.arange(1, len(lines) + 1).astype(str)}
+    columns: dict[str, Any] = {"id": np.full(len(lines), "")}
     for name, column in cells.items():
-        if name in TEXT_COLUMNS or (
-            units("table", name, np.zeros(0)) == "1" and not any(map(delimited.is_number, column))
-        ):
+        if name in TEXT_COLUMNS or (metric_units(name) == "1" and not any(map(delimited.is_number, column))):
             columns[name] = np.array([delimited.unguard(cell) for cell in column])
         else:
-            columns[name] = np.array([sheet.number(cell or "nan", line, name) for cell, line in zip(column, lines)])
+            filled = ("nan" if delimited.is_missing(cell) else cell for cell in column)
+            columns[name] = np.array([sheet.number(cell, line, name) for cell, line in zip(filled, lines)])
     return Batch("table", columns, source=source)
 
 

@@ -8,20 +8,23 @@ from numba import njit
 from scipy.spatial import cKDTree
 
 from pinna.data.cameras import DEPTH_STEP, Cameras, millimetres
-from pinna.data.parameters import DEFAULT, LOCATIONS, REACH
+from pinna.data.parameters import DEFAULT, REACH
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED, Matches, Prior, step
 from pinna.rig.interface import Rig
 from pinna.views.probes import probes_of
 
 POINTS, NOISY_POINTS = 5000, 30_000
-STEPS = 12
+# Where most of an ear fits closely, the robust weights let the rest follow only in small steps, so it gets more.
+STEPS, MOST_STEPS = 12, 80
 SETTLED_MM = 0.002  # or a tenth of the noise: no vertex moved further in the last step
 STRAY, STRAY_MM = (
     np.array([0.5, 0.5, 0.5]),
     3.0,
 )  # camera errors that a real ear cannot feign: their SD, and mean distance
-FOREIGN_MM = 0.06  # an ear that misses by this much beyond the noise needs more than the network's parameters
+FOREIGN_MM = 0.06  # an ear that misses by this much beyond the noise is none that the rig can make
+NOISE_SDS = 3.3
+EXACT_MM = DEPTH_STEP  # one that misses by less is the very ear of the views
 _PRECISION = np.diag(3 / REACH**2)  # that of the default ranges
 _CAMERA_PRECISION = np.array([1.0, 1.0, 1e-4])  # per degree² and mm²
 
@@ -116,6 +119,18 @@ class Solution:
         middle, far = np.percentile(self.lengths, [50, 90])
         return bool(far < 1.65 * min(noise, 1.48 * middle) + FOREIGN_MM)
 
+    @property
+    def miss(self) -> float:
+        """In mm. So high a percentile shows even one small part that is out of place."""
+        return float(np.percentile(self.lengths, 99))
+
+    def is_final(self, noise: float) -> bool:
+        """Whether noise alone explains what is left, which for 99 % of Gaussian noise is under 2.6 SD.
+
+        The rest of NOISE_SDS allows for a low estimate of the noise.
+        """
+        return self.miss < NOISE_SDS * min(noise, 2 * float(np.median(self.lengths))) + EXACT_MM
+
 
 def _noise(depth: np.ndarray) -> float:
     """The scatter of depth in mm, from fourth differences along rows; on coarse views, curvature adds to it."""
@@ -125,13 +140,11 @@ def _noise(depth: np.ndarray) -> float:
     return float(np.percentile(ripples, 25)) / 0.3186 / 70**0.5 if len(ripples) else 0.0
 
 
-def _solve(
-    parameters: np.ndarray, errors: np.ndarray, seen: Seen, free: np.ndarray, rig: Rig, turning: bool = False
-) -> Solution:
+def _solve(start: np.ndarray, errors: np.ndarray, seen: Seen, rig: Rig, turning: bool = False) -> Solution:
     """Steps from these parameters and camera errors. The cameras' angles are solved for only if `turning`."""
-    fans, vertices, moved = _fans(rig), rig.vertices(parameters), np.inf
-    prior, errors, rows = Prior(parameters, _PRECISION), errors.copy(), np.arange(len(seen.views))
-    for _ in range(STEPS):
+    fans, vertices, moved = _fans(rig), rig.vertices(start), np.inf
+    parameters, errors, rows = start, errors.copy(), np.arange(len(seen.views))
+    for number in range(1, MOST_STEPS + 1):
         points, axes, ways = seen.placed(errors)
         if moved > 0.3:
             nearest = cKDTree(vertices, balanced_tree=False, compact_nodes=False).query(points, eps=0.5)[1]
@@ -150,12 +163,13 @@ def _solve(
         by_camera[rows, seen.views] = -np.einsum("enk,nk->ne", ways[-unknown.shape[1] :], normals)
         matches = Matches(rig.faces[at], shares, normals, gaps, weights)
         held = Prior(-unknown.ravel(), np.diag(np.tile(_CAMERA_PRECISION[-unknown.shape[1] :], len(errors))))
-        parameters, further = step(
-            parameters, rig.jacobian(parameters), matches, prior, free, extra=(by_camera.reshape(len(rows), -1), held)
-        )
+        prior, cameras = Prior(start, _PRECISION), (by_camera.reshape(len(rows), -1), held)
+        parameters, further = step(parameters, rig.jacobian(parameters), matches, prior, ~rig.lacks, extra=cameras)
         unknown += further.reshape(unknown.shape)
         before, vertices = vertices, rig.vertices(parameters)
         if (moved := max(np.abs(vertices - before).max(), np.abs(further).max())) < max(SETTLED_MM, scatter / 10):
+            break
+        if number >= STEPS and scatter > FOREIGN_MM:
             break
     return Solution(parameters, errors, lengths)
 
@@ -173,8 +187,7 @@ def _foreign(depth: np.ndarray, cameras: Cameras, start: np.ndarray, errors: np.
 def refine(answer: np.ndarray, depth: np.ndarray, cameras: Cameras, rig: Rig) -> np.ndarray:
     """Parameters (144,) that explain one ear's stored depth (views, size, size) better than a network's answer.
 
-    Those that the answer leaves at their defaults change only if the ear cannot do without them. The cameras'
-    distances are solved for too, and their angles if need be.
+    All are solved for, whichever the network moved. So are the cameras' distances, and their angles if need be.
     """
     if np.count_nonzero(depth) < 50:
         return answer
@@ -183,18 +196,21 @@ def refine(answer: np.ndarray, depth: np.ndarray, cameras: Cameras, rig: Rig) ->
     residuals, setbacks = probes_of(rig).residuals(starts, [depth] * 2, cameras)
     better = int(not residuals[0] < 1.5 * residuals[1])
     start, errors = starts[better], np.c_[np.zeros((len(cameras), 2)), setbacks[better]]
-    noise, free, everything = _noise(depth), (answer != DEFAULT) | LOCATIONS, ~rig.lacks
-    free = LOCATIONS if (free == LOCATIONS).all() else everything if free[PLACED].any() else free
+    noise = _noise(depth)
     seen = Seen.of(depth, cameras, NOISY_POINTS if noise > 0.1 else POINTS)
 
-    def sound(found: Solution) -> bool:
-        """Whether the rig can make this very ear."""
-        plain = ((found.parameters == DEFAULT) | LOCATIONS).all()
-        return found.fits(noise) and (plain or not len(skin_of(rig).faults(rig.vertices(found.parameters))))
+    def is_valid(found: Solution) -> bool:
+        """Whether it fits, and cuts or folds itself only if the ear in the views does."""
+        if found.miss < EXACT_MM:
+            return True
+        return found.fits(noise) and not len(skin_of(rig).faults(rig.vertices(found.parameters)))
 
-    if sound(first := _solve(start, errors, seen, free, rig)):
+    def is_final(found: Solution) -> bool:
+        return found.is_final(noise) and is_valid(found)
+
+    if is_final(first := _solve(start, errors, seen, rig)):
         return first.parameters
-    if sound(turned := _solve(start, first.errors, seen, free, rig, turning=True)):
+    if is_final(turned := _solve(start, first.errors, seen, rig, turning=True)):
         return turned.parameters
     # An ear that the rig cannot make exactly shifts all estimates of the cameras a little. Only larger errors count.
     spread = np.std(turned.errors, 0) > STRAY
@@ -202,6 +218,6 @@ def refine(answer: np.ndarray, depth: np.ndarray, cameras: Cameras, rig: Rig) ->
         spread | [0, 0, abs(first.errors[:, 2].mean()) > STRAY_MM]
     )
     fitted = _foreign(depth, cameras, start, errors, rig)
-    if sound(exact := _solve(fitted, errors, seen, everything, rig, bool(spread[:2].any()))):
-        return exact.parameters
-    return fitted
+    afresh = _solve(fitted, errors, seen, rig, bool(spread[:2].any()))
+    valid = [found for found in (first, turned, afresh) if is_valid(found)]
+    return min(valid, key=lambda found: found.miss).parameters if valid else fitted

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from pinna.aliases import Note
 from pinna.data.batch import Batch
 from pinna.data.parameters import DEFAULT
-from pinna.errors import PinnaError
-from pinna.files.meshes import MILLIMETRES, Mesh
+from pinna.errors import PinnaError, check_choice
+from pinna.files.meshes import MILLIMETRES, Mesh, without_missing
 from pinna.fitting import seating
 from pinna.fitting.cloud import Scan
 from pinna.fitting.detail import fit_detail
@@ -46,6 +46,7 @@ class Fit:
     coverage: float
     uncovered: tuple[str, ...]
     seen: np.ndarray  # (n, 3): the scan's points around the left ear, in its frame
+    head_axes: np.ndarray | None = None  # (3, 3) columns in the scan, where given angles have turned the ear from them
 
     def vertices(self, rig: Rig | None = None) -> np.ndarray:
         """(v, 3) mm, as a left ear in the ear frame."""
@@ -163,6 +164,7 @@ def _finish(ear: Located, head: np.ndarray | None, detail: bool, angles: Angles,
         coverage=float(np.average(covered, weights=area)),
         uncovered=tuple(str(name) for name, share in shares.items() if share < COVERED_SHARE),
         seen=(matcher.cloud.points - origin) @ turn.T,
+        head_axes=None if head is None or angles == (None, None) else head.T,
     )
 
 
@@ -182,6 +184,12 @@ def fit(
 
     With neither `units` nor an `ear_height` in mm, the unit is the one that gives a human-sized ear.
     """
+    check_choice("side", side, ("left", "right", "both"))
+    if units is not None:
+        check_choice("unit", units, MILLIMETRES)
+        if ear_height:
+            raise PinnaError("a unit and the ear's height both set the scale; give one")
+    scan = without_missing(scan, name, note)
     if len(scan.vertices) < 200 or not (points := Scan(scan)).extent > 0:
         raise PinnaError(f"found no ear in {name}, which has too few distinct points; give a finer scan")
     ears, unit = (_at_any_scale(points, name)[0], "") if ear_height else _in_a_unit(points, name, units)
@@ -222,6 +230,8 @@ def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) ->
     rows["uncovered"] = np.array([" ".join(ear.uncovered) for ear in fits])
     if fits[0].detail is not None:
         rows["detail"] = np.array([ear.detail for ear in fits], np.float32)
-    whole = any(ear.on_head for ear in fits)
+    whole, scan = any(ear.on_head for ear in fits), without_missing(scan, stem, str)
     head = {"head/vertices": scan.vertices, "head/faces": scan.faces.astype(np.int32)} if whole else {}
+    if fits[0].head_axes is not None:
+        head["head/axes"] = fits[0].head_axes
     return replace(batch, rows={**batch.rows, **rows}, shared={**batch.shared, **head})

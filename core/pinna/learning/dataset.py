@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinna.data.batch import SPLITS, Batch, regroup
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
 
 _BLOCK = 25  # ears whose splits are shuffled among them; the study's 72/8/20 is 18/2/5 of 25
 
@@ -18,7 +18,8 @@ def distinct(batches: Iterable[Batch]) -> Iterator[Batch]:
     for batch in batches:
         contents = batch.rows["parameters"] if "parameters" in batch.rows else batch.rows["image"].chunks
         for ear, content in zip(batch.rows["id"], contents):
-            keys = {int.from_bytes(hashlib.blake2b(data, digest_size=8).digest()) for data in (ear.encode(), content)}
+            parts = ear.encode(), content if isinstance(content, bytes) else content.tobytes()
+            keys = {int.from_bytes(hashlib.blake2b(data, digest_size=8).digest()) for data in parts}
             if not seen.isdisjoint(keys):
                 raise PinnaError(
                     f"ear {ear} in {batch.source} came before, and could land in two splits;"
@@ -37,16 +38,24 @@ def _in_proportion(shares: np.ndarray) -> Iterator[int]:
         yield split
 
 
+def _as_dataset(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Views with the rows that a dataset keeps. Beside the views of fits, other ears get a detail of zero."""
+    first = None
+    for batch in batches:
+        rows = batch.require("views", "dataset").keep("id", "parameters", "detail", "image", "depth")
+        first = rows if first is None else first
+        if "detail" in rows and "detail" not in first and "parameters" in first:
+            raise PinnaError(f"{batch.source} shows fits with detail, and the views before it do not; give it first")
+        if "detail" in first and "detail" not in rows and "parameters" in rows:
+            rows["detail"] = np.zeros((len(batch), *first["detail"].shape[1:]), np.float32)
+        yield replace(batch, kind="dataset", rows=rows)
+
+
 def pack(batches: Iterable[Batch], shares: Sequence[float] = (72, 8, 20), seed: int = 0) -> Iterator[Batch]:
     """Views as a dataset, split by ear into training, validation and test. Pictures are copied undecoded."""
     if len(shares) != len(SPLITS) or not all(share >= 0 for share in shares) or abs(sum(shares) - 100) > 1e-6:
         raise PinnaError("the split needs three percentages that add up to 100, such as 72/8/20")
-    views = (
-        replace(
-            batch.require("views", "dataset"), kind="dataset", rows=batch.keep("id", "parameters", "image", "depth")
-        )
-        for batch in batches
-    )
+    views = _as_dataset(batches)
     order, random = _in_proportion(np.array(shares, float)), np.random.default_rng(seed)
     for block in regroup(distinct(views), _BLOCK):
         splits = np.array(SPLITS)[random.permutation([next(order) for _ in range(len(block))])]
@@ -55,6 +64,8 @@ def pack(batches: Iterable[Batch], shares: Sequence[float] = (72, 8, 20), seed: 
 
 def in_split(batches: Iterable[Batch], split: str | None) -> Iterator[Batch]:
     """The ears of one split, or of `all`. None means a dataset's test ears, and all of any other views."""
+    if split is not None:
+        check_choice("split", split, (*SPLITS, "all"))
     found = False
     for batch in batches:
         if batch.kind == "dataset" and split != "all":

@@ -6,15 +6,21 @@ from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
-from pinna.gpu import gpu
+from pinna.aliases import Note
+from pinna.errors import check_choice
+from pinna.gpu import DEVICES, gpu, why_no_gpu
 
 
-def choose_device(name: str = "auto") -> torch.device:
-    """Under torchrun, each process takes its own GPU."""
+def choose_device(name: str = "auto", note: Note = str) -> torch.device:
+    """Under torchrun, each process takes its own GPU. `note` hears why "auto" passes over one."""
+    check_choice("device", name, DEVICES)
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    if gpu().type == "cuda" and "LOCAL_RANK" in os.environ:
+    if torch.cuda.is_available() and "LOCAL_RANK" in os.environ:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    if name == "auto" and (reason := why_no_gpu()):
+        note(f"{reason}, so this runs on the CPU")
+        return torch.device("cpu")
     return gpu()
 
 

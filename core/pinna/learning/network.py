@@ -10,6 +10,7 @@ from pinna.data.batch import Batch
 from pinna.data.parameters import HIGH, LOW, NAMES
 from pinna.errors import PinnaError
 from pinna.files import store
+from pinna.gpu import within_memory
 from pinna.learning.architectures import architecture
 from pinna.learning.body import Ears, Task
 from pinna.learning.stored import SHIPPED, input_of
@@ -42,11 +43,12 @@ class Network:
 
     def predict(self, ears: Ears) -> np.ndarray:
         """Parameters (n, 144)."""
-        with torch.inference_mode():
+        with torch.inference_mode(), within_memory("use fewer or smaller views"):
             return np.clip(self.body.eval().answer(ears), LOW, HIGH)
 
     def place(self, device: torch.device) -> "Network":
-        self.body.to(device)
+        with within_memory("stop what else runs there"):
+            self.body.to(device)
         return self
 
     def weights(self) -> dict[str, np.ndarray]:

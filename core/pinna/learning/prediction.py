@@ -90,6 +90,8 @@ def predict(
         rows = {"id": views.rows["id"], "parameters": answers, "network": np.full(len(views), used.name)}
         if "parameters" in views.rows:
             rows["target"] = views.rows["parameters"]
+        if "detail" in views.rows:
+            rows["target_detail"] = views.rows["detail"]
         if refine and ears.depth is not None:
             from pinna.fitting import refinement
 

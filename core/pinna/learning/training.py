@@ -12,6 +12,7 @@ import torch
 from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files import store
+from pinna.gpu import within_memory
 from pinna.learning.architectures import architecture
 from pinna.learning.body import CHANCES, Ears, Task
 from pinna.learning.devices import choose_device, fast_dtype
@@ -156,6 +157,10 @@ class Training:
 
     def steps(self, checkpoint: Path | None = None) -> Iterator[Report]:
         """Train to the end, reporting often, and keep the checkpoint file fresh if one is named."""
+        with within_memory("lower --batch-size, use smaller views"):
+            yield from self._steps(checkpoint)
+
+    def _steps(self, checkpoint: Path | None) -> Iterator[Report]:
         if not self._prepared:
             count = self.examples.counts["train"]
             groups = self._groups(np.linspace(0, count - 1, min(PREPARING_EARS, count)).astype(int))

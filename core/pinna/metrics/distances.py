@@ -6,6 +6,7 @@ from pinna.errors import PinnaError
 from pinna.files.meshes import Mesh
 
 STUDY = ("hausdorff", "mean", "median")
+_SCAN_POINTS, _SPECK_MM = 100, 1.0  # so many points within so little are a scan in metres
 
 
 def nearest(points: np.ndarray, other: Mesh, surface: bool = False) -> np.ndarray:
@@ -55,4 +56,9 @@ def summarise(a_to_b: np.ndarray, b_to_a: np.ndarray) -> dict[str, float]:
 
 def distance(a: Mesh, b: Mesh, surface: bool = False) -> dict[str, float]:
     """Distances in mm between a prediction a and its target b, and the share of b within 1 and 2 mm of a."""
+    for shape in (a, b):
+        if not np.isfinite(extent := shape.extent):
+            raise PinnaError("a vertex is NaN or infinite; leave it out, as `read_mesh` does")
+        if len(shape.vertices) >= _SCAN_POINTS and 0 < extent < _SPECK_MM:
+            raise PinnaError(f"a shape is {extent:.3g} mm across, which no ear is; read it with its true units")
     return summarise(*both_ways(a, b, surface))

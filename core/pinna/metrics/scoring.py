@@ -16,7 +16,7 @@ from pinna.metrics.distances import STUDY, both_ways, distance, summarise
 from pinna.metrics.regions import regions
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig, default_rig, matching_rig
-from pinna.rig.meshing import in_millimetres, mesh
+from pinna.rig.meshing import in_millimetres, mesh, with_detail
 
 VERDICT = ("residual", "grey_residual", "poor")
 
@@ -45,9 +45,11 @@ def prediction_pairs(batches: Iterable[Batch], rig: Rig | None = None) -> Iterat
         for row in range(len(batch)):
             shapes = used.vertices(np.array([values[row] for values in answers.values()]))
             ears = {name: Mesh(vertices, used.faces) for name, vertices in zip(answers, shapes)}
+            detail = batch.rows["target_detail"][row] if "target_detail" in batch.rows else None
+            true = Mesh(with_detail(ears.pop("target").vertices, detail, batch.source), used.faces)
             labels: Row = {name: str(values[row]) for name, values in batch.keep("id", "network").items()}
             labels |= {name: float(values[row]) for name, values in batch.keep(*VERDICT).items()}
-            yield Pair(labels, ears.pop("parameters"), ears.pop("target"), {**ears, "template": template})
+            yield Pair(labels, ears.pop("parameters"), true, {**ears, "template": template})
 
 
 def matched_pairs(

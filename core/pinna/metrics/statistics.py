@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import stdtr
 
-from pinna.aliases import Row
+from pinna.aliases import Note, Row
 from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.metrics.distances import STUDY
@@ -19,7 +19,10 @@ LABELS = ("id", "versus", "network", "region", "band")
 
 @dataclass(frozen=True)
 class Group:
-    """One method's figures for some ears. `refines` names the group whose answers this one improved."""
+    """One method's figures for some ears. `refines` names the group whose answers this one improved.
+
+    A figure is NaN where its cell is blank, and an id is empty where the table has none.
+    """
 
     name: str
     region: str
@@ -30,6 +33,10 @@ class Group:
     @property
     def labels(self) -> Row:
         return {"group": self.name, **({"region": self.region} if self.region else {})}
+
+    def values(self, metric: str) -> np.ndarray:
+        """Without the blanks."""
+        return self.figures[metric][~np.isnan(self.figures[metric])]
 
 
 def _metrics(table: Batch, chosen: Sequence[str]) -> Sequence[str]:
@@ -50,19 +57,21 @@ def _parts(table: Batch) -> Iterator[tuple[str, str, Batch]]:
         yield network or Path(table.source).stem, region, table.take((networks == network) & (regions == region))
 
 
-def groups(tables: Sequence[Batch], metrics: Sequence[str] = ()) -> list[Group]:
+def groups(tables: Sequence[Batch], metrics: Sequence[str] = (), note: Note = str) -> list[Group]:
     """A group for each network or table, for each refined answer, and for the template on each set of ears."""
     found: list[Group] = []
 
     def add(name: str, region: str, part: Batch, prefix: str, refines: str = "") -> str:
         figures = {m: part.rows[prefix + m] for m in _metrics(part, metrics) if prefix + m in part.rows}
-        if "band" in part.rows:  # not every measure exists for every band and direction
-            figures = {m: values for m, values in figures.items() if np.isfinite(values).all()}
-        for metric, values in figures.items():
-            for ear in part.rows["id"][~np.isfinite(values)][:1]:
-                raise PinnaError(
-                    f"{prefix}{metric} of {ear} in {part.source} is NaN or missing; fill in or remove that row"
-                )
+        for metric, values in list(figures.items()):
+            if np.isinf(values).any():
+                raise PinnaError(f"{prefix}{metric} in {part.source} has an infinite value; blank or remove it")
+            blanks = np.count_nonzero(np.isnan(values))
+            if blanks == len(values):
+                del figures[metric]
+            if blanks and not (region and blanks == len(values)):  # not every measure exists for every band
+                place = f"{part.source} ({region})" if region else part.source
+                note(f"{prefix}{metric} is blank in {blanks:,} of {len(values):,} rows of {place}; left those out")
         peers = [group for group in found if group.region == region]
         if not figures or (name == TEMPLATE and any(_same(group.figures, figures) for group in peers)):
             return name
@@ -80,11 +89,15 @@ def groups(tables: Sequence[Batch], metrics: Sequence[str] = ()) -> list[Group]:
                 add(f"{network} refined", region, part, "", add(network, region, part, "unrefined_"))
             else:
                 add(network, region, part, "")
+    if tables and not found:
+        raise PinnaError(f"{tables[0].source} has only blank cells where its numbers should be; give a filled table")
     return found
 
 
 def _same(a: dict[str, np.ndarray], b: dict[str, np.ndarray]) -> bool:
-    return a.keys() == b.keys() and all(len(a[k]) == len(b[k]) and np.allclose(np.sort(a[k]), np.sort(b[k])) for k in a)
+    return a.keys() == b.keys() and all(
+        len(a[k]) == len(b[k]) and np.allclose(np.sort(a[k]), np.sort(b[k]), equal_nan=True) for k in a
+    )
 
 
 def summary(found: Sequence[Group]) -> list[Row]:
@@ -99,7 +112,7 @@ def summary(found: Sequence[Group]) -> list[Row]:
             **dict(zip(("min", "q1", "median", "q3", "max"), np.percentile(values, [0, 25, 50, 75, 100]))),
         }
         for group in found
-        for metric, values in group.figures.items()
+        for metric, values in zip(group.figures, map(group.values, group.figures))
     ]
 
 
@@ -116,18 +129,21 @@ def t_tests(found: Sequence[Group]) -> list[Row]:
     """
     rows = []
     for a, b in combinations(found, 2):
-        if a.region != b.region or a.refines or b.refines not in ("", a.name) or min(len(a.ids), len(b.ids)) < 2:
+        if a.region != b.region or a.refines or b.refines not in ("", a.name):
             continue
         in_a, in_b = np.argsort(a.ids), np.argsort(b.ids)
-        paired = np.array_equal(a.ids[in_a], b.ids[in_b]) and len(set(a.ids)) == len(a.ids)
+        paired = np.array_equal(a.ids[in_a], b.ids[in_b]) and len(set(a.ids)) == len(a.ids) and all(a.ids)
         for metric in (metric for metric in a.figures if metric in b.figures):
-            x, y = b.figures[metric][in_b], a.figures[metric][in_a]
+            x, y = b.values(metric), a.values(metric)
+            if min(len(x), len(y)) < 2:
+                continue
             labels, df = {**b.labels, "versus": a.name, "metric": metric}, len(x) + len(y) - 2
             error = np.sqrt((len(x) * x.var() + len(y) * y.var()) / df * (1 / len(x) + 1 / len(y)))
             rows.append({**labels, "test": "independent", **_student(x.mean() - y.mean(), error, df)})
-            if paired:
-                error = (x - y).std(ddof=1) / np.sqrt(len(x))
-                rows.append({**labels, "test": "paired", **_student((x - y).mean(), error, len(x) - 1)})
+            changes = b.figures[metric][in_b] - a.figures[metric][in_a] if paired else np.empty(0)
+            if len(changes := changes[~np.isnan(changes)]) > 1:
+                error = changes.std(ddof=1) / np.sqrt(len(changes))
+                rows.append({**labels, "test": "paired", **_student(changes.mean(), error, len(changes) - 1)})
     return rows
 
 

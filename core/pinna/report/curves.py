@@ -10,7 +10,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from pinna.aliases import Row
 from pinna.errors import printable
-from pinna.files.schema import units
+from pinna.files.schema import metric_units
 from pinna.report import plots
 
 _COLUMNS = 4
@@ -33,7 +33,7 @@ def draw_curves(path: Path, rows: Sequence[Row], names: Sequence[str], title: st
                 labels = [printable(str(row["answer"])) * (number % columns == 0) for row in rows]
                 axes.barh(range(len(rows)), values, tick_label=labels)
                 axes.set_ylim(len(rows) - 0.4, -0.6)
-                if units("table", name, np.zeros(0)) == "1" and np.nanmin(values) > 0:
+                if metric_units(name) == "1" and np.nanmin(values) > 0:
                     axes.set_xscale("log")
                     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:.0e}"), minor_formatter=NullFormatter())
             if floor:

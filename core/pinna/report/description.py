@@ -10,7 +10,7 @@ import numpy as np
 from pinna.data.batch import Batch, Histories, join
 from pinna.data.hrtf import Hrtf
 from pinna.data.parameters import PARAMETERS
-from pinna.files.schema import units
+from pinna.files.schema import units_in
 from pinna.learning.stored import input_of
 
 
@@ -63,6 +63,8 @@ def hrtf_facts(hrtf: Hrtf) -> list[tuple[str, str]]:
         ("ears", " and ".join(hrtf.sides)),
         ("directions", f"{len(hrtf.positions):,} at {distance} m, from {low:.0f}° to {high:.0f}° of elevation"),
         ("data", data),
+        *([("solved", f"up to {hrtf.solved_up_to:g} Hz")] if np.isfinite(hrtf.solved_up_to) else []),
+        *([("origin", hrtf.origin)] if hrtf.origin else []),
         *(("history", _command(entry)) for entry in hrtf.history),
     ]
 
@@ -92,13 +94,15 @@ def describe(batches: Iterable[Batch], keep: int) -> Description:
         facts += [
             ("name", solution.name),
             ("solves", "{} of {}".format(*solution.progress)),
+            ("solver", solution.solver),
             ("settings", str(first.shared["settings"])),
         ]
         facts += [
             (p.side, f"{len(p.flux):,} faces, {p.frequencies[0]:g} to {p.frequencies[-1]:g} Hz") for p in solution.parts
         ]
     else:
-        facts.append(("rows" if first.kind == "table" else "ears", f"{count:,}, starting with {first.rows['id'][0]}"))
+        start = f", starting with {first.rows['id'][0]}" if first.rows["id"][0] else ""
+        facts.append(("rows" if first.kind == "table" else "ears", f"{count:,}{start}"))
         facts += [
             (name, ", ".join(f"{n:,} {value}" for value, n in tally.most_common())) for name, tally in tallies.items()
         ]
@@ -110,11 +114,14 @@ def describe(batches: Iterable[Batch], keep: int) -> Description:
         for side, place in zip(("left", "right"), first.rows.get("microphones", [()])[0]):
             facts.append((f"{side} microphone", ", ".join(f"{x:.2f}" for x in place) + " mm"))
         if "vertices" in first.rows:
-            facts.append(("extent", " × ".join(f"{x:.4g}" for x in np.ptp(first.rows["vertices"][0], axis=0)) + " mm"))
+            extent = " × ".join(f"{x:.4g}" for x in np.ptp(first.rows["vertices"][0], axis=0))
+            facts.append(
+                ("extent", f"{extent} ({units_in(first, 'vertices')})" if "transform" in first.rows else f"{extent} mm")
+            )
         for name, values in {**first.rows, **first.shared}.items():
             shape, unit = (
                 values.shape if name in first.shared else (count, *values.shape[1:]),
-                units(first.kind, name, values),
+                units_in(first, name),
             )
             form = "text" if unit == "text" else values.dtype.name + ("" if unit == "1" else f", {unit}")
             facts.append((f"/{name}", f"{' × '.join(map(str, shape))} {form}"))

@@ -1,6 +1,5 @@
 """The picture that suits each kind of file."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from pinna.data.batch import Batch
@@ -9,7 +8,7 @@ from pinna.files.meshes import Mesh, each_mesh
 from pinna.metrics.statistics import best_epoch, groups
 from pinna.report import pictures, plots
 from pinna.rig.interface import Rig
-from pinna.rig.meshing import as_left, mesh
+from pinna.rig.meshing import as_left, mesh, targets
 
 
 def _ears(batch: Batch, rig: Rig | None) -> list[tuple[str, Mesh]]:
@@ -22,10 +21,10 @@ def _ears(batch: Batch, rig: Rig | None) -> list[tuple[str, Mesh]]:
         ]
     if "target" not in batch.rows:
         return ears
-    targets = each_mesh(mesh([replace(batch, rows={**batch.rows, "parameters": batch.rows["target"]})], rig=rig))
+    true_ears = each_mesh(mesh([targets(batch)], rig=rig))
     return [
         ear
-        for (name, shape), (_, true) in zip(ears, targets)
+        for (name, shape), (_, true) in zip(ears, true_ears)
         for ear in ((f"{name} true", true), (f"{name} predicted", shape))
     ]
 
@@ -37,7 +36,7 @@ def draw(batch: Batch, path: Path, rig: Rig | None = None) -> None:
         best_epoch(batch)
         plots.plot(path, [], [batch])
     elif batch.kind == "surface":
-        raise PinnaError(f"{batch.source} has no picture; show the SOFA file that `pinna hrtf` makes of it")
+        raise PinnaError(f"{batch.source} is a surface solution, with no picture; show the SOFA file made of it")
     elif "image" in batch.rows:
         pictures.save(pictures.contact_sheet(batch), path)
     else:

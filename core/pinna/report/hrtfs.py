@@ -32,7 +32,7 @@ def draw_hrtf(hrtf: Hrtf, path: Path) -> None:
         "median": plane(polar, lateral),
         "horizontal": plane((hrtf.positions[:, 0] + 180) % 360 - 180, hrtf.positions[:, 1]),
     }
-    frequencies = np.arange(100, min(20000, hrtf.rate / 2), 50) if hrtf.rate else np.sort(hrtf.frequencies)
+    frequencies = np.arange(100, min(20000, hrtf.highest), 50) if hrtf.rate else np.sort(hrtf.frequencies)
     levels = {name: decibels(hrtf.take(rows).spectra(frequencies)) for name, (rows, _) in planes.items()}
     top, both = 5 * np.ceil(max(map(np.max, levels.values())) / 5), len(hrtf.sides) == 2
     with rc_context({"text.parse_math": False}):
@@ -48,6 +48,6 @@ def draw_hrtf(hrtf: Hrtf, path: Path) -> None:
         if both:
             ring, angles = hrtf.take(planes["horizontal"][0]), planes["horizontal"][1]
             _cue(panels[2, 0], angles, ring.itd() if ring.rate else None, "ITD (µs), left leads")
-            _cue(panels[2, 1], angles, level_difference(ring.values), "ILD (dB), left louder")
+            _cue(panels[2, 1], angles, level_difference(ring.spectra(frequencies)), "ILD (dB), left louder")
         figure.suptitle(printable(hrtf.name))
         plots.save(figure, path)

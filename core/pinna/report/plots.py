@@ -13,19 +13,19 @@ from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.files.meshes import format_of
-from pinna.files.schema import units
+from pinna.files.schema import metric_units
 from pinna.metrics.statistics import Group
 
 FORMATS = ("png", "pdf", "svg")
 
 
 def labelled(metric: str) -> str:
-    return metric if (unit := units("table", metric, np.zeros(0))) == "1" else f"{metric} ({unit})"
+    return metric if (unit := metric_units(metric)) == "1" else f"{metric} ({unit})"
 
 
 def _boxes(axes: Axes, groups: Sequence[Group], metric: str) -> None:
     groups = [group for group in groups if metric in group.figures]
-    values = [group.figures[metric] for group in groups]
+    values = [group.values(metric) for group in groups]
     names = [" · ".join(map(str, group.labels.values())) for group in groups]
     axes.boxplot(values, tick_labels=names, orientation="horizontal", widths=0.6, flierprops={"markersize": 3})
     axes.invert_yaxis()

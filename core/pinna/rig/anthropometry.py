@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull, cKDTree
 
 from pinna.data.batch import Batch
 from pinna.data.parameters import DEFAULT
+from pinna.errors import PinnaError
 from pinna.rig.interface import Rig
 from pinna.rig.meshing import as_left, mesh
 from pinna.rig.template import template
@@ -38,7 +39,10 @@ def _lean(outline: np.ndarray) -> float:
 
 def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
     """d1 to d8 in mm, rotation and flare in degrees, of one left ear's vertices (v, 3) in the ear frame."""
-    landmarks, rim, helix = _marks(rig or template())
+    rig = rig or template()
+    if np.shape(vertices) != (len(rig.regions), 3) or not np.isfinite(vertices).all():
+        raise PinnaError(f"only the rig's own {len(rig.regions):,} vertices can be measured; fit the scan first")
+    landmarks, rim, helix = _marks(rig)
     mark, rim, helix = {name: vertices[index] for name, index in landmarks.items()}, vertices[rim], vertices[helix]
     lean = _lean(rim[:, ::2])
     up, outward = np.array([-np.sin(lean), 0, np.cos(lean)]), np.array([0.0, 1.0, 0.0])

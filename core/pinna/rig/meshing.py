@@ -6,21 +6,34 @@ from dataclasses import replace
 import numpy as np
 
 from pinna.data.batch import Batch
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
 from pinna.rig.interface import Rig, matching_rig
 
 _BATCH = 32
 
 
+def with_detail(vertices: np.ndarray, detail: np.ndarray | None, source: str) -> np.ndarray:
+    """The rig's vertices, plus a fit's detail if there is any."""
+    if detail is None:
+        return vertices
+    if detail.shape != vertices.shape:
+        raise PinnaError(f"the detail in {source} does not fit its rig; run `pinna fit` again")
+    return vertices + detail
+
+
+def targets(predictions: Batch) -> Batch:
+    """The true ears that predictions carry, as parameters with their detail."""
+    rows = {"id": predictions.rows["id"], "parameters": predictions.rows["target"]}
+    if "target_detail" in predictions.rows:
+        rows["detail"] = predictions.rows["target_detail"]
+    return replace(predictions, rows=rows)
+
+
 def _shaped(batch: Batch, rig: Rig | None) -> Batch:
     """Meshes in their final place: right ears mirrored, and fits in their scan."""
     rig = matching_rig(batch.rig, batch.source, rig)
-    vertices = rig.vertices(batch.rows["parameters"])
-    if "detail" in batch.rows:
-        if batch.rows["detail"].shape != vertices.shape:
-            raise PinnaError(f"the detail in {batch.source} does not fit its rig; run `pinna fit` again")
-        vertices = vertices + batch.rows["detail"]
-    rows = {**batch.keep("id", "parameters"), "vertices": vertices}
+    vertices = with_detail(rig.vertices(batch.rows["parameters"]), batch.rows.get("detail"), batch.source)
+    rows = {**batch.keep("id", "parameters", "detail"), "vertices": vertices}
     meshes = replace(batch, kind="meshes", rows=rows, shared={"names": batch.shared["names"], "faces": rig.faces})
     if "side" in batch.rows:
         meshes = _sided(meshes, batch.rows["side"])
@@ -81,6 +94,8 @@ def mesh(batches: Iterable[Batch], side: str | None = None, rig: Rig | None = No
 
     `side` chooses among ears that have one, as fits do. Other ears are left ones, which "right" mirrors in y.
     """
+    if side is not None:
+        check_choice("side", side, ("left", "right"))
     found = False
     for batch in batches:
         if batch.kind != "meshes" and "parameters" not in batch.rows:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pinna.data.batch import Batch
-from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, MAX_EARS, NAMES, PARAMETERS, REACH
+from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, MAX_EARS, NAMES, PARAMETERS, REACH, complete
 from pinna.errors import PinnaError
 from pinna.rig.interface import Rig, default_rig
 from pinna.rig.template import template
@@ -79,7 +79,11 @@ def parameter_batch(
     ids: Sequence[str] | np.ndarray, parameters: np.ndarray, rig: Rig | None = None, source: str = "the input"
 ) -> Batch:
     """Parameters (n, 144) as a batch that other stages take."""
-    rows = {"id": np.asarray(ids, str), "parameters": parameters}
+    rows = {"id": np.asarray(ids, str), "parameters": complete(np.asarray(parameters), NAMES)}
+    if rows["id"].shape != rows["parameters"].shape[:1]:
+        raise PinnaError(
+            f"there are {len(parameters)} rows of parameters, and {rows['id'].size} ids; give one for each"
+        )
     return Batch("parameters", rows, {"names": np.array(NAMES)}, (rig or default_rig()).digest, source=source)
 
 

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from pinna.data.parameters import NAMES
+from pinna.errors import PinnaError
 from pinna.rig.bones import Skeleton
 
 if TYPE_CHECKING:
@@ -62,19 +63,21 @@ class Template:
 
         return Skin(self.rest, self.skeleton, self.weights, self.keys)
 
+    def _checked(self, parameters: np.ndarray, chosen: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """As the kernels take them, which check no index."""
+        rows = np.asarray(parameters, float)
+        if rows.shape[-1:] != (len(NAMES),) or not np.isfinite(rows).all():
+            raise PinnaError(f"an ear takes {len(NAMES)} finite parameters; start from a copy of pinna.DEFAULT")
+        return rows, np.arange(len(self.rest))[slice(None) if chosen is None else chosen]
+
     def vertices(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
         """All or the chosen vertices (n, v, 3) in mm for parameters (n, 144), or (v, 3) for one row."""
-        rows, chosen = (
-            np.asarray(parameters, float),
-            np.arange(len(self.rest))[slice(None) if chosen is None else chosen],
-        )
+        rows, chosen = self._checked(parameters, chosen)
         return self.skin.vertices(rows.reshape(-1, len(NAMES)), chosen).reshape(*rows.shape[:-1], len(chosen), 3)
 
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
         """Derivatives (v, 3, 144) of all or the chosen vertices at one ear's parameters (144,)."""
-        return self.skin.jacobian(
-            np.asarray(parameters, float), np.arange(len(self.rest)) if chosen is None else chosen
-        )
+        return self.skin.jacobian(*self._checked(parameters, chosen))
 
     def save(self, path: Path) -> None:
         with h5py.File(path, "w") as file:

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from pinna.acoustics.comparison import hrtf_distance
 from pinna.acoustics.head import head
+from pinna.acoustics.identity import solver_name
 from pinna.acoustics.pipeline import hrtf
 from pinna.acoustics.solution import Settings
 from pinna.aliases import Note, Row
@@ -20,9 +21,11 @@ from pinna.data.hrtf import Hrtf
 from pinna.data.sound import Sound
 from pinna.errors import PinnaError
 from pinna.files.meshes import Mesh
-from pinna.files.sofa import read_sofa, write_sofa
+from pinna.files.sofa import read_sofa
+from pinna.files.sofa_writing import write_sofa
 from pinna.metrics.distances import distance
 from pinna.rig.interface import Rig, default_rig, matching_rig
+from pinna.rig.meshing import targets, with_detail
 from pinna.rig.sampling import parameter_batch
 from pinna.sound.binaural import spatialised
 from pinna.sound.metrics import Features, Metrics, mean_of
@@ -34,25 +37,48 @@ HRTF_FIGURES = "lsd", "lsd_own_side", "polar_error", "quadrant_errors"
 
 
 @dataclass(frozen=True)
+class Ear:
+    """Parameters (144,), with a fit's detail (v, 3) if it has any."""
+
+    parameters: np.ndarray
+    detail: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, batch: Batch, row: int = 0) -> "Ear":
+        return cls(batch.rows["parameters"][row], batch.rows["detail"][row] if "detail" in batch.rows else None)
+
+    def batch(self, name: str, rig: Rig) -> Batch:
+        bare = parameter_batch([name], self.parameters[None], rig)
+        return bare if self.detail is None else replace(bare, rows={**bare.rows, "detail": self.detail[None]})
+
+    def mesh(self, rig: Rig) -> Mesh:
+        return Mesh(with_detail(rig.vertices(self.parameters), self.detail, "the ear"), rig.faces)
+
+
+TEMPLATE = Ear(parameters.DEFAULT)
+
+
+@dataclass(frozen=True)
 class Trial:
-    """Ears (144,) that are each compared with the true one, under their labels."""
+    """Ears that are each compared with the true one, under their labels."""
 
     labels: Row
-    true: np.ndarray
-    others: list[tuple[Row, np.ndarray]]
+    true: Ear
+    others: list[tuple[Row, Ear]]
 
 
-def sweep(name: str, reach: float | None, settings: int, base: np.ndarray = parameters.DEFAULT) -> Trial:
+def sweep(name: str, reach: float | None, settings: int, base: Ear = TEMPLATE) -> Trial:
     """One parameter, moved from the base ear by up to `reach`: by default three times its sampling range."""
     column = parameters.NAMES.index(name)
-    offsets = np.linspace(0, 3 * parameters.REACH[column] if reach is None else reach, settings)[1:]
     if reach is None:
-        offsets *= min((parameters.HIGH[column] - base[column]) / offsets[-1], 1)
-    ears = base + np.outer(offsets, np.arange(len(base)) == column)
-    parameters.check(ears, [f"{offset:+g}" for offset in offsets])
-    return Trial(
-        {"id": name}, base, [({"answer": f"{x:+.4g}", "setting": x}, ear) for x, ear in zip(offsets.tolist(), ears)]
-    )
+        reach = min(3 * parameters.REACH[column], parameters.HIGH[column] - base.parameters[column])
+    if not reach:
+        raise PinnaError(f"a sweep of {name} from {base.parameters[column]:g} would not move it; give another --reach")
+    offsets = np.linspace(0, reach, settings)[1:]
+    rows = base.parameters + np.outer(offsets, np.arange(len(base.parameters)) == column)
+    parameters.check(rows, [f"{offset:+g}" for offset in offsets])
+    labels: list[Row] = [{"answer": f"{offset:+.4g}", "setting": offset} for offset in offsets.tolist()]
+    return Trial({"id": name}, base, [(label, Ear(row, base.detail)) for label, row in zip(labels, rows)])
 
 
 def prediction_trials(predictions: Sequence[Batch], count: int, rig: Rig | None = None) -> list[Trial]:
@@ -63,17 +89,17 @@ def prediction_trials(predictions: Sequence[Batch], count: int, rig: Rig | None 
             raise PinnaError(
                 f"{batch.source} has no true ears; give the output of `pinna predict` for rendered parameters"
             )
-    trials = []
-    for ear, true in zip(predictions[0].rows["id"][:count], predictions[0].rows["target"]):
-        others: list[tuple[Row, np.ndarray]] = [({"answer": "template"}, parameters.DEFAULT)]
+    trials, true_ears = [], targets(predictions[0])
+    for row, ear in enumerate(true_ears.rows["id"][:count]):
+        others: list[tuple[Row, Ear]] = [({"answer": "template"}, TEMPLATE)]
         for batch in predictions:
             if not len(own := batch.take(batch.rows["id"] == ear)):
                 raise PinnaError(f"{batch.source} lacks ear {ear}; give predictions of the same ears")
             name = str(own.rows.get("network", [Path(batch.source).stem])[0])
             if "unrefined" in own.rows:
-                others.append(({"answer": name}, own.rows["unrefined"][0]))
-            others.append(({"answer": name + " refined" * ("unrefined" in own.rows)}, own.rows["parameters"][0]))
-        trials.append(Trial({"id": str(ear)}, true, others))
+                others.append(({"answer": name}, Ear(own.rows["unrefined"][0])))
+            others.append(({"answer": name + " refined" * ("unrefined" in own.rows)}, Ear.of(own)))
+        trials.append(Trial({"id": str(ear)}, Ear.of(true_ears, row), others))
     return trials
 
 
@@ -87,7 +113,7 @@ def _with_mirror_image(left: Hrtf) -> Hrtf:
 class Experiment:
     """Each ear sits on both sides of the average smooth head, and all hear the same `sounds`.
 
-    HRTFs are kept in `folder`, if one is given, and are not solved again.
+    HRTFs are kept in `folder`, if one is given, and the same solver does not solve them again.
     """
 
     sounds: Sequence[Sound]
@@ -97,22 +123,24 @@ class Experiment:
     rig: Rig | None = None
     progress: Note = str
 
-    def hrtf(self, ear: np.ndarray, label: str, fineness: float = 1.0) -> Hrtf:
+    def hrtf(self, ear: Ear, label: str, fineness: float = 1.0) -> Hrtf:
         rig, settings = self.rig or default_rig(), replace(self.settings, fineness=self.settings.fineness * fineness)
-        name = hashlib.sha256(ear.tobytes() + f"{rig.digest} {settings}".encode()).hexdigest()[:12]
+        shape = b"".join(part.tobytes() for part in (ear.parameters, ear.detail) if part is not None)
+        name = hashlib.sha256(shape + f"{rig.digest} {settings} {solver_name()}".encode()).hexdigest()[:12]
         path = self.folder and self.folder / f"{name}.sofa"
         if path and path.exists():
             return read_sofa(path)
         self.progress(f"solving {label}")
-        found = _with_mirror_image(hrtf(head([parameter_batch([label], ear[None], rig)], rig=rig), settings, "left"))
+        found = _with_mirror_image(hrtf(head([ear.batch(label, rig)], rig=rig), settings, "left"))
         if path:
             write_sofa(path, found)
         return found
 
     def _heard(self, through: Hrtf) -> Iterator[list[Features]]:
-        """For each direction, all sounds."""
+        """For each direction, all sounds, within the solved band."""
         for direction in DIRECTIONS:
-            yield [self.metrics.features(spatialised(through, sound, [direction])) for sound in self.sounds]
+            heard = (spatialised(through, sound, [direction]) for sound in self.sounds)
+            yield [self.metrics.features(sound.below(self.settings.highest)) for sound in heard]
 
     def _sound_figures(self, pairs: Iterable[tuple[list[Features], list[Features]]]) -> Row:
         metrics = self.metrics
@@ -122,16 +150,17 @@ class Experiment:
     def rows(self, trial: Trial) -> Iterator[Row]:
         """The floor that remeshing alone gives, each other ear, and for scale another instance of the sound."""
         rig, name = self.rig or default_rig(), str(trial.labels["id"])
-        own, true = self.hrtf(trial.true, name), Mesh(rig.vertices(trial.true), rig.faces)
+        own, true = self.hrtf(trial.true, name), trial.true.mesh(rig)
         heard, covers = list(self._heard(own)), self.metrics.labels(round(min(own.rate, 2 * self.settings.highest)))
         floor: Row = {"answer": FLOOR}
         for labels, ear in [(floor, trial.true), *trial.others]:
             other = self.hrtf(ear, f"{name}, {labels['answer']}", REGRADING if labels["answer"] == FLOOR else 1.0)
             shape, acoustic = (
-                distance(Mesh(rig.vertices(ear), rig.faces), true),
+                distance(ear.mesh(rig), true),
                 hrtf_distance(other, own, self.settings.highest)[0],
             )
-            figures = {key: shape[key] for key in ("hausdorff", "mean")} | {key: acoustic[key] for key in HRTF_FIGURES}
+            figures = {key: shape[key] for key in ("hausdorff", "mean")}
+            figures |= {key: acoustic[key] for key in HRTF_FIGURES if key in acoustic}  # a low band has no localisation
             yield {**trial.labels, **labels, **figures, **self._sound_figures(zip(self._heard(other), heard)), **covers}
         if len(self.sounds) > 1:
             halves = ((clips[::2], clips[1::2]) for clips in heard)

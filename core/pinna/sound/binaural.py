@@ -44,7 +44,7 @@ def nearest(hrtf: Hrtf, path: Path, count: int = 1) -> tuple[np.ndarray, float]:
 def spatialised(hrtf: Hrtf, sound: Sound, path: Path = ((0, 0),)) -> Sound:
     """At the HRTF's rate and with no gain, so it may pass full scale. Two channels are first mixed into one."""
     rate, taps = round(hrtf.require_binaural().rate), hrtf.values.shape[2]
-    source = resampled(sound.samples.mean(0), sound.rate, rate)
+    source = resampled(sound.mono().samples[0], sound.rate, rate)
     if len(path) == 1:
         return Sound(
             oaconvolve(source[None], hrtf.values[nearest(hrtf, path)[0][0]].astype(np.float32)), rate, sound.name
@@ -67,7 +67,8 @@ def listen(
 
     With no `gain` that is 0, or as much less as this HRTF and those in `alike` need.
     """
-    heard = spatialised(hrtf, sound.require_audible(), path)
+    sound = sound.mono().require_audible()
+    heard = spatialised(hrtf, sound, path)
     peak = max(np.abs(one.samples).max() for one in (heard, *(spatialised(other, sound, path) for other in alike)))
     most = np.floor(-200 * np.log10(max(peak, 1e-10)) - 10 * HEADROOM_DB) / 10
     if gain is not None and not gain <= most + HEADROOM_DB - 0.01:

@@ -20,6 +20,8 @@ def texture_series(
     name: str, control: str, others: Mapping[str, float], settings: int, instances: int, seed: int
 ) -> Iterator[tuple[float, list[Sound]]]:
     """No two clips share their random numbers."""
+    if control in others:
+        raise PinnaError(f"{control} is the control that is swept, so it cannot be set too; leave it out of --set")
     for step, value in enumerate(np.linspace(0, 1, settings).round(9).tolist()):
         yield value, [texture(name, {**others, control: value}, (seed, step, n)) for n in range(instances)]
 

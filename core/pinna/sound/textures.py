@@ -214,6 +214,7 @@ def texture(
             raise PinnaError(f"{control} is {value:g}; give 0 to 1")
         values[control] = value
     if not (RATES[0] <= rate <= RATES[1] and LENGTHS[0] <= seconds <= LENGTHS[1]):
-        raise PinnaError("there is no such texture; give {} to {} s, at {} to {} Hz".format(*LENGTHS, *RATES))
+        limits = "give {} to {} s, at {} to {} Hz".format(*LENGTHS, *RATES)
+        raise PinnaError(f"cannot make {seconds:g} s of a texture at {rate} Hz; {limits}")
     samples = TEXTURES[str(known(name))](Stage(round(seconds * rate), rate, np.random.default_rng(seed)), **values)
     return Sound((samples * PEAK / (np.abs(samples).max() or 1)).astype(np.float32)[None], rate, name)

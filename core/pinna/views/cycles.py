@@ -10,8 +10,9 @@ import numpy as np
 from pinna.blender.session import Blender
 from pinna.data.batch import Batch
 from pinna.data.cameras import Cameras, stored_depth
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
 from pinna.files.pictures import depth_channel, read_exr
+from pinna.gpu import DEVICES
 from pinna.rig.interface import Rig
 from pinna.views.flaws import Flaws, Pictures, random_for
 from pinna.views.formulas import EXPOSURE
@@ -28,6 +29,10 @@ class Cycles:
     samples: int | None = None  # by default 1, and AREA_SAMPLES under the area light
     denoise: bool | None = None  # by default only under the area light
     device: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("lighting", self.lighting, ("camera", "area"))
+        check_choice("device", self.device, DEVICES)
 
     def render(
         self,

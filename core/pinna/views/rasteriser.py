@@ -7,7 +7,9 @@ tested many at a time in SIMD; only larger ones get a loop of their own. Both si
 import numpy as np
 from numba import float32, int32, njit, uint32, uint64
 
-from pinna.data.cameras import Cameras
+from pinna.data.cameras import MAX_SIZE, MIN_SIZE, Cameras
+from pinna.errors import PinnaError
+from pinna.files.schema import check_mesh
 from pinna.views.formulas import across, developed, fragment, projected, view_of
 
 _QUEUE = 240
@@ -145,9 +147,14 @@ def rasterise(
     `lamps` (views, 3) moves each lamp right and down, in units of its camera's distance, and gives its brightness.
     A lamp casts no shadows.
     """
+    check_mesh(np.asarray(vertices)[None], np.asarray(faces))
+    if not MIN_SIZE <= cameras.size <= MAX_SIZE or not np.isfinite(cameras.positions).all():
+        raise PinnaError(f"cameras need finite positions, and views of {MIN_SIZE} to {MAX_SIZE} px")
+    lamps = cameras.lamps if lamps is None else lamps
+    if lamps.shape != (len(cameras), 3):
+        raise PinnaError(f"lamps of shape {lamps.shape} do not fit {len(cameras)} cameras; give three numbers for each")
     shape = len(cameras), cameras.size, cameras.size
     image, depth = np.empty(shape, np.uint8), np.empty(shape, np.uint16)
     mesh = np.ascontiguousarray(vertices, np.float32), np.ascontiguousarray(faces, np.uint32)
-    lamps = cameras.lamps if lamps is None else lamps
     _draw(*mesh, cameras.matrices.astype(np.float32), cameras.focal, lamps.astype(np.float32), image, depth)
     return image, depth

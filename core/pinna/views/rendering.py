@@ -9,10 +9,10 @@ import numpy as np
 from pinna.data.batch import Batch, regroup
 from pinna.data.cameras import DEPTH_OFFSET, Cameras
 from pinna.data.packed import Packed
-from pinna.errors import PinnaError
-from pinna.gpu import own_kernels_on_gpu
+from pinna.errors import PinnaError, check_choice
+from pinna.gpu import DEVICES, own_kernels_on_gpu, within_memory
 from pinna.parallel import Workers, cores, ordered_map
-from pinna.rig.interface import Rig
+from pinna.rig.interface import Rig, matching_rig
 from pinna.rig.meshing import as_left, mesh
 from pinna.views.flaws import Flaws, Pictures, random_for
 from pinna.views.rasteriser import rasterise
@@ -63,13 +63,18 @@ def visible_meshes(task: Batch, cameras: Cameras, rig: Rig | None) -> Batch:
     (meshes,) = map(as_left, mesh([task], rig=rig))
     for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"]):
         check_visible(vertices, meshes.shared["faces"], cameras, f"ear {ear}")
+    if task.kind == "meshes" and "inverted" in task.rows and "parameters" in task.rows and "detail" not in task.rows:
+        # Meshes of fits may hold their detail in the vertices alone, as all of pinna 0.2 do.
+        bare = matching_rig(task.rig, task.source, rig).vertices(task.rows["parameters"])
+        if bare.shape == meshes.rows["vertices"].shape:
+            return replace(meshes, rows={**meshes.rows, "detail": (meshes.rows["vertices"] - bare).astype(np.float32)})
     return meshes
 
 
 def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
     """The views of some meshes, from each ear's image and depth."""
     image, depth = zip(*((Packed.of(image[None]), Packed.of(depth[None])) for image, depth in pictures))
-    rows = {**meshes.keep("id", "parameters"), "image": Packed.join(image), "depth": Packed.join(depth)}
+    rows = {**meshes.keep("id", "parameters", "detail"), "image": Packed.join(image), "depth": Packed.join(depth)}
     shared = {"cameras": cameras.positions} | ({"names": meshes.shared["names"]} if "parameters" in rows else {})
     return replace(meshes, kind="views", rows=rows, shared=shared)
 
@@ -93,6 +98,7 @@ def render(
     workers: Workers | None = None,
 ) -> Iterator[Batch]:
     """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores or by `workers`."""
+    check_choice("device", device, DEVICES)
     cameras, flaws = cameras or Cameras.standard(), flaws or Flaws()
     pixels = len(cameras) * cameras.size**2
     ears = int(np.clip(_TASK_PIXELS // pixels, 1, 10))
@@ -103,7 +109,8 @@ def render(
             flaws.capture(vertices, meshes.shared["faces"], cameras, random_for(seed, ear), _rasteriser(device))
             for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"])
         )
-        return view_batch(meshes, cameras, pictures)
+        with within_memory("use fewer or smaller views"):
+            return view_batch(meshes, cameras, pictures)
 
     if workers:
         drawn = workers.map(draw, tasks(batches, _REMOTE_TASKS * ears))

@@ -1,0 +1,47 @@
+"""Which way a head faces, about the axis through its ears. Angles run from +x towards +z, in degrees."""
+
+import numpy as np
+
+from pinna.acoustics.panels import Panels
+from pinna.files.meshes import Mesh
+
+# The skin that faces the skull is mostly the back of the pinna, which lies behind and above the canal. On 70 ears of
+# HUTUBS its area is 290 to 860 mm², and its centre lies 8 to 20 mm from the canal, at 116° to 193°.
+PINNA_DEGREES, LEAST_AREA_MM2, LEAST_OFFSET_MM = 155, 150, 5
+AROUND_MM, UNDER_MM = 50, 15  # how far from the microphone the pinna is looked for, beside it and under it
+NOSE_MM, CHEEKS_MM = 12, (20, 30)  # a nose stands out this far from the skin so far to both sides; a skull about 5
+SECTORS, HEAD_MM = 36, 150
+
+
+def _by_pinnae(centres: np.ndarray, areas: np.ndarray, microphones: np.ndarray) -> float | None:
+    offsets = []
+    for microphone in microphones:
+        x, y, z = (centres - microphone).T
+        outward = np.sign(microphone[1])
+        weights = np.maximum(-outward * areas[:, 1], 0) * (np.hypot(x, z) < AROUND_MM) * (outward * y > -UNDER_MM)
+        if weights.sum() > LEAST_AREA_MM2:
+            offsets.append(np.average(x + 1j * z, weights=weights))
+    if not offsets or abs(offset := np.mean(offsets)) < LEAST_OFFSET_MM:
+        return None
+    return float(np.angle(offset, deg=True)) - PINNA_DEGREES
+
+
+def _by_nose(points: np.ndarray) -> float | None:
+    x, y, z = points.T
+    radii = np.hypot(x, z)
+    sectors = np.rint(np.arctan2(z, x) / (2 * np.pi) * SECTORS).astype(int) % SECTORS
+    profiles = np.full((3, SECTORS), np.nan)
+    slices = np.abs(y) < 5, (y > CHEEKS_MM[0]) & (y < CHEEKS_MM[1]), (-y > CHEEKS_MM[0]) & (-y < CHEEKS_MM[1])
+    for profile, inside in zip(profiles, slices):
+        np.fmax.at(profile, sectors[inside], radii[inside])
+    prominence = np.nan_to_num(profiles[0] - np.maximum(*profiles[1:])) * (profiles[0] < HEAD_MM)
+    return float(prominence.argmax() * 360 / SECTORS) if prominence.max() > NOSE_MM else None
+
+
+def facing(mesh: Mesh, microphones: np.ndarray) -> float | None:
+    """From −180° to 180°, good to about 40°: by the pinnae or else by the nose. None for a shape with neither."""
+    centres = mesh.vertices[mesh.faces].mean(1)
+    angle = _by_pinnae(centres, Panels.across(mesh) / 2, microphones)
+    if angle is None:
+        angle = _by_nose(np.vstack([mesh.vertices, centres]))
+    return None if angle is None else (angle + 180) % 360 - 180
