@@ -26,6 +26,8 @@ from pinna.data.hrtf import decibels
 from pinna.exchange.mesh2hrtf import write_project
 from pinna.fitting.scans import fit_batch
 
+BERLIN_CANALS = np.array([[0, 66.2, 0], [3, -66.3, 0]])  # mm; model-labelled
+
 
 def apart(a, b):
     """The mean difference in dB at each frequency, of spectra (directions, frequencies)."""
@@ -91,7 +93,9 @@ def scan(data):
     # The scan goes into the fitted heads' frame, which the two canals and the ears' axes give.
     transforms = fit.rows["transform"]
     own = pinna.Mesh((raw.vertices - transforms[:, :3, 3].mean(0)) @ transforms[0, :3, :3], raw.faces)
-    true = pinna.hrtf(pinna.Head(own, heads["detail"].microphones), settings)
+    # The true ears keep their own microphones, so that a fit also answers for where it puts them.
+    canals = (BERLIN_CANALS - transforms[:, :3, 3].mean(0)) @ transforms[0, :3, :3]
+    true = pinna.hrtf(pinna.Head(own, dict(zip(("left", "right"), canals))), settings)
     for name, head in heads.items():
         row = pinna.hrtf_distance(pinna.hrtf(head, settings), true, 16000)[0]
         print(name, {key: round(value, 2) for key, value in row.items() if isinstance(value, float)})

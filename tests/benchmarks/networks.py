@@ -1,6 +1,6 @@
 """Scores the shipped network before and after refinement, and measures what more views buy.
 
-usage: networks.py flaws [EARS] | views [EPOCHS] | real DATA     (DATA has ears/aligned/*.ply and tools/score_fit.py)
+usage: networks.py flaws [EARS] | beyond | views [EPOCHS] | real DATA     (DATA has ears/aligned/*.ply and tools/score_fit.py)
 """
 
 import sys
@@ -12,6 +12,7 @@ import trimesh
 
 import pinna
 from pinna import Cameras, Flaws
+from pinna.data.parameters import GROUPS, HIGH, LOCATIONS, LOW, NAMES, REACH
 from pinna.files.meshes import mesh_batch
 from pinna.learning.examples import Rendered
 from pinna.learning.recipe import Recipe
@@ -55,6 +56,27 @@ def flaws(ears=20):
         print(f"{name}: {figures(rows, 'unrefined_')}, refined {figures(rows)}, {seconds:.2f} CPU s, {poor:g} poor")
 
 
+def beyond():
+    """The refined error of ears off the study's task: each other parameter moved alone, and wider draws of all."""
+    random, others = np.random.default_rng(31), np.flatnonzero(~LOCATIONS)
+    cases = {}
+    for ranges in (0.01, 0.1, 0.5, 2.5, 6):
+        ears = next(pinna.sample(len(others), int(100 * ranges))).rows["parameters"]
+        signs = np.where(LOW[others] == 0, 1, random.choice([-1, 1], len(others)))
+        ears[np.arange(len(others)), others] += ranges * signs * REACH[others]
+        cases[f"one parameter by {ranges:g} ranges"] = [
+            pinna.parameter_batch(np.take(NAMES, others), ears.clip(LOW, HIGH))
+        ]
+    for vary, spread in ((GROUPS, 1), (GROUPS, 2), (["all"], 1), (["all"], 1.5)):
+        cases[f"{' '.join(vary)} at a spread of {spread:g}"] = pinna.sample(50, 32, vary, spread)
+    for name, ears in cases.items():
+        rows = [rows[0] for _, rows in score(prediction_pairs(pinna.predict(pinna.render(ears))))]
+        errors = np.array([row["hausdorff"] for row in rows])
+        print(
+            f"{name}: Hausdorff {errors.mean():.4f}, at most {errors.max():.4f}; {np.sum(errors > 0.01)} of {len(rows)} over 0.01"
+        )
+
+
 def views(epochs=5):
     for count in (1, 3, 9, 25):
         for depth in (True, False):
@@ -84,4 +106,4 @@ def real(data):
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    {"flaws": flaws, "views": views, "real": real}[sys.argv[1]](*sys.argv[2:])
+    {"flaws": flaws, "beyond": beyond, "views": views, "real": real}[sys.argv[1]](*sys.argv[2:])

@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import h5py
 import pytest
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.mark.parametrize("command", ["render", "pack", "mesh", "cat", "distance", "stats", "show"])
@@ -71,3 +75,35 @@ def test_piped_data_is_never_ignored(shell, trained):
 def test_a_closed_pipe_ends_quietly_and_wrong_usage_is_status_2(shell):
     assert shell.run("pinna sample -n 100000 | head -c 1").stderr == ""
     assert shell.run("pinna render --views 4").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "option"),
+    [
+        ("show ball.sofa --versus ball.sofa -o a.png", "--versus"),
+        ("show views.h5 -n 2 -o a.png", "-n"),
+        ("mesh parameters.h5 --format stl -o a.ply", "--format"),
+        ("measure parameters.h5 --units m", "--units"),
+        ("measure --units m < parameters.h5", "--units"),
+        ("pack views.h5 --depth-encoding m -o a.h5", "--depth-encoding"),
+        ("distance predictions.h5 --in-order", "--in-order"),
+        ("table parameters.h5 --lossy", "--lossy"),
+        ("hrtf head.h5 --mesh2hrtf project --resume", "--resume"),
+        ("hrtf-distance ball.sofa ball.sofa --directions --uncertainty 1", "--uncertainty"),
+        ("sensitivity wind --highest 4000", "--highest"),
+        ("sensitivity predictions.h5 --reach 2", "--reach"),
+        ("texture --seconds 3", "--seconds"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(shell, line, option):
+    result = shell.run(f"ln -s {STORED}/* .; pinna {line}")
+    assert result.returncode == 2 and f"Invalid value for {option}" in result.stderr, result.stderr
+
+
+def test_a_wrong_input_is_called_what_it_is(shell):
+    shell(f"mkdir -p fits project/NumCalc; cp {STORED}/fit.h5 fits; touch project/parameters.json")
+    shell.refuses(f"pinna measure {STORED}/ball.sofa", "is a SOFA file")
+    shell.refuses(f"pinna hrtf-distance {STORED}/surface.h5 {STORED}/ball.sofa", "surface", "needs a SOFA file")
+    shell.refuses("pinna measure fits", "folder of .h5 files", "fits/*.h5")
+    shell.refuses("pinna show project", "Mesh2HRTF project", "Output2HRTF")
+    shell.refuses(f"pinna head {STORED}/meshes.h5 -o a.h5", "holds meshes", "pinna fit")

@@ -73,3 +73,14 @@ def test_our_export_fits_and_refines_through_blender(shell, blend, trained):
         ]
         < 0.1
     )
+
+
+def test_each_fit_names_its_own_scan_alone_and_a_glb_comes_back_in_metres(shell, rig):
+    pinna.write_mesh(shell.folder / "anna.glb", pinna.Mesh(rig.rest, rig.faces))
+    (shell.folder / "bert.xyz").write_text("0 0 0\n")
+    assert "anna.glb to be in m," in shell.run("pinna fit ./bert.xyz anna.glb --no-detail -o fits/").stderr
+    (step,) = pinna.load(shell.folder / "fits/anna.h5").history
+    assert json.loads(step)["command"] == "pinna fit anna.glb --no-detail -o fits/"
+    for name in ("ear.glb", "ear.ply"):
+        (row,) = rows(shell(f"pinna mesh fits/anna.h5 -o {name}; pinna distance {name} anna.glb --surface --json"))
+        assert 1e-4 < row["mean"] < 0.1

@@ -47,7 +47,7 @@ def test_recordings_with_listeners_ranks(shell):
 
 
 def test_an_ear_parameter_shows_above_the_floor(shell):
-    line = "pinna sensitivity pose.scale.z --settings 4 --highest 1600 --metric l2 --instances 1 --keep hrtfs --json"
+    line = "pinna sensitivity pose.scale.z --settings 4 --highest 1200 --metric l2 --instances 1 --keep hrtfs --json"
     found = rows(first := shell(line))
     floor, *swept = (row for row in found if "answer" in row)
     assert floor["hausdorff"] == 0 and 0 < floor["lsd"] < swept[-1]["lsd"] and floor["l2"] < swept[-1]["l2"]

@@ -6,6 +6,13 @@ from pathlib import Path
 import pytest
 import torch
 
+import pinna
+from pinna.learning.cascade import Cascade
+from pinna.learning.devices import choose_device
+from pinna.learning.examples import Rendered
+from pinna.learning.recipe import Recipe
+from pinna.learning.training import Training
+
 TESTS = Path(__file__).parents[1]
 
 
@@ -29,3 +36,26 @@ def test_cuda_is_refused_without_a_gpu(shell):
     shell("pinna sample -n 1 -o p.h5")
     shell.refuses("pinna render p.h5 --device cuda -o v.h5", "no CUDA device")
     shell.refuses("pinna hrtf p.h5 --device cuda", "no CUDA device")
+
+
+def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert choose_device("auto", (notes := []).append).type == "cpu" and "no kernel image" in notes[0]
+    with pytest.raises(pinna.PinnaError, match="cannot use this GPU"):
+        choose_device("cuda")
+
+
+def test_running_out_of_gpu_memory_is_said_in_words(monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr(Cascade, "_look", exhausted)
+    with pytest.raises(pinna.PinnaError, match="GPU is out of memory"):
+        list(pinna.predict(pinna.render(pinna.sample(1), pinna.Cameras.standard(1, 16))))
+    recipe = Recipe("cascade", 1, ears=2, views=1, size=16)
+    with pytest.raises(pinna.PinnaError, match="--batch-size"):
+        list(Training(Rendered(recipe), recipe, "cpu").steps())

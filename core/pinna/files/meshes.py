@@ -92,8 +92,11 @@ def _decoded(file: IO[bytes], form: str) -> tuple[np.ndarray, np.ndarray]:
     if form == "xyz":
         return xyz.read_points(file), np.empty((0, 3), np.int64)
     try:
-        return _through_trimesh(file, form)
-    except ValueError:
+        vertices, faces = _through_trimesh(file, form)
+        if form == "ply":  # trimesh takes every face of a binary file to be as long as the first
+            check_faces(vertices, faces)
+        return vertices, faces
+    except (ValueError, PinnaError):
         if form != "ply":
             raise
     file.seek(0)

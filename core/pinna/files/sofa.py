@@ -1,5 +1,6 @@
 """Reads SOFA files (AES69), which are netCDF-4 and hence HDF5."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -102,7 +103,7 @@ def _impulse_responses(file: h5py.File, source: str) -> np.ndarray:
 
 def _history(file: h5py.File) -> tuple[str, ...]:
     if (whole := own_dataset(file, WHOLE_HISTORY)) is not None and whole.size <= MOST_VALUES:
-        return tuple(whole[()].tobytes().decode(errors="replace").split("\n"))
+        return tuple(map(str, json.loads(whole[()].tobytes())))
     return tuple(_text(file, "History").splitlines())
 
 

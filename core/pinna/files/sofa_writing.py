@@ -4,6 +4,7 @@ That library parses HDF5 by itself, and takes less than the standard allows. Eac
 What does not fit within them goes into variables of our own, which it passes over.
 """
 
+import json
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -74,7 +75,7 @@ def _own_variables(hrtf: Hrtf) -> dict[str, Variable]:
     if np.isfinite(hrtf.solved_up_to):
         found[SOLVED_UP_TO] = "I", [hrtf.solved_up_to]
     if (history := "\n".join(hrtf.history)) != _shortened(history, HISTORY_BYTES):
-        found[WHOLE_HISTORY] = "IS", np.frombuffer(history.encode(errors="backslashreplace"), "S1")[None]
+        found[WHOLE_HISTORY] = "IS", np.frombuffer(json.dumps(hrtf.history).encode(), "S1")[None]
     return found
 
 

@@ -32,17 +32,21 @@ class _Unsought(soundfile.SoundFile):
         return False
 
 
-def _is_cut_off(file: soundfile.SoundFile, frames: int) -> bool:
+def _is_cut_off(file: soundfile.SoundFile, frames: int, start: bytes) -> bool:
     """libsndfile reads what there is of a file that was cut off, and says so in its log alone."""
-    for stated, found in re.findall(r"(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", file.extra_info):
+    for stated, found in re.findall(
+        r"(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", file.extra_info
+    ):
         if int(found) + 8 < int(stated) < _UNKNOWN_BYTES:
             return True
     if file.format == "OGG":
         return "lacks an end-of-stream" in file.extra_info or file.frames == _UNKNOWN_FRAMES
+    if file.format == "MP3":  # whose length is only estimated, unless it has one of these headers
+        return (b"Xing" in start or b"Info" in start) and frames < 0.99 * file.frames
     return file.format == "FLAC" and frames < file.frames != _UNKNOWN_FRAMES
 
 
-def _samples(file: soundfile.SoundFile, name: str) -> np.ndarray:
+def _samples(file: soundfile.SoundFile, name: str, start: bytes) -> np.ndarray:
     """(channels, n). A program that writes into a pipe cannot state the length, so the end alone shows it."""
     too_long = PinnaError(f"{name} has more than {MOST_SAMPLES:,} samples; cut it shorter")
     known = file.frames != _UNKNOWN_FRAMES
@@ -55,7 +59,7 @@ def _samples(file: soundfile.SoundFile, name: str) -> np.ndarray:
             raise too_long
         blocks.append(file.read(size, "float32", always_2d=True))
     samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-    if _is_cut_off(file, len(samples)):
+    if _is_cut_off(file, len(samples), start):
         raise PinnaError(f"{name} is cut off after {len(samples) / file.samplerate:.3g} s; copy or make it again")
     return samples.T
 
@@ -64,7 +68,7 @@ def read_sound(place: str | Path | IO[bytes]) -> Sound:
     """Mono or binaural, in any format that libsndfile reads."""
     name = str(place) if isinstance(place, str | Path) else "the input"
     with open(place, "rb") if isinstance(place, str | Path) else io.BytesIO(place.read()) as handle:
-        if not handle.read(1):
+        if not (start := handle.read(4096)):
             raise PinnaError(f"{name} is empty; the command that should have written it failed or never ran")
         handle.seek(0)
         try:
@@ -75,7 +79,7 @@ def read_sound(place: str | Path | IO[bytes]) -> Sound:
                     raise PinnaError(
                         f"{name} has a rate of {file.samplerate} Hz; give one from {RATES[0]:,} to {RATES[1]:,}"
                     )
-                sound = Sound(_samples(file, name), file.samplerate, name)
+                sound = Sound(_samples(file, name, start), file.samplerate, name)
         except soundfile.SoundFileError:
             raise PinnaError(
                 f"{name} is cut off, or not a sound file that can be read; save it as WAV or FLAC"

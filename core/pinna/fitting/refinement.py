@@ -8,24 +8,27 @@ from numba import njit
 from scipy.spatial import cKDTree
 
 from pinna.data.cameras import DEPTH_STEP, Cameras, millimetres
-from pinna.data.parameters import DEFAULT, REACH
+from pinna.data.parameters import DEFAULT, NAMES, REACH
+from pinna.fitting.parsimony import parsimonious
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED, Matches, Prior, step
 from pinna.rig.interface import Rig
 from pinna.views.probes import probes_of
 
-POINTS, NOISY_POINTS = 5000, 30_000
+POINTS, NOISY_POINTS = 10_000, 30_000
 # Where most of an ear fits closely, the robust weights let the rest follow only in small steps, so it gets more.
-STEPS, MOST_STEPS = 12, 80
+STEPS, MOST_STEPS, CLOSE_MM = 12, 80, 0.02
 SETTLED_MM = 0.002  # or a tenth of the noise: no vertex moved further in the last step
 STRAY, STRAY_MM = (
     np.array([0.5, 0.5, 0.5]),
     3.0,
 )  # camera errors that a real ear cannot feign: their SD, and mean distance
 FOREIGN_MM = 0.06  # an ear that misses by this much beyond the noise is none that the rig can make
-NOISE_SDS = 3.3
+NOISE_SDS = 3.3  # 99 % of Gaussian noise is under 2.6; the rest allows for a low estimate of the noise
+STILL_DEGREES, STILL_MM = 0.1, 0.1  # a camera that is off by less stood where the file says
 EXACT_MM = DEPTH_STEP  # one that misses by less is the very ear of the views
 _PRECISION = np.diag(3 / REACH**2)  # that of the default ranges
+_TURN_ABOUT_Z = NAMES.index("pose.rotation.z")
 _CAMERA_PRECISION = np.array([1.0, 1.0, 1e-4])  # per degree² and mm²
 
 
@@ -125,10 +128,7 @@ class Solution:
         return float(np.percentile(self.lengths, 99))
 
     def is_final(self, noise: float) -> bool:
-        """Whether noise alone explains what is left, which for 99 % of Gaussian noise is under 2.6 SD.
-
-        The rest of NOISE_SDS allows for a low estimate of the noise.
-        """
+        """Whether noise alone explains what is left."""
         return self.miss < NOISE_SDS * min(noise, 2 * float(np.median(self.lengths))) + EXACT_MM
 
 
@@ -138,6 +138,14 @@ def _noise(depth: np.ndarray) -> float:
     ripples = np.abs(np.diff(rows, 4)).ravel()
     ripples = ripples[np.isfinite(ripples)]
     return float(np.percentile(ripples, 25)) / 0.3186 / 70**0.5 if len(ripples) else 0.0
+
+
+def _covariance(precision: np.ndarray, views: int, turning: bool) -> np.ndarray:
+    """Of the parameters. The ear's turn about z looks like one of all cameras, so it is known as their mean is."""
+    covariance = np.linalg.inv(precision)[: len(NAMES), : len(NAMES)]
+    if turning:
+        covariance[_TURN_ABOUT_Z, _TURN_ABOUT_Z] += 1 / (views * _CAMERA_PRECISION[0])
+    return covariance
 
 
 def _solve(start: np.ndarray, errors: np.ndarray, seen: Seen, rig: Rig, turning: bool = False) -> Solution:
@@ -155,23 +163,27 @@ def _solve(start: np.ndarray, errors: np.ndarray, seen: Seen, rig: Rig, turning:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
         offsets = points - np.einsum("nk,nkj->nj", shares, corners)
         gaps, lengths = np.sum(offsets * normals, 1), np.linalg.norm(offsets, axis=1)
-        scatter = max(1.48 * float(np.median(lengths)), DEPTH_STEP / 2)
+        deviation = max(1.48 * float(np.median(lengths)), DEPTH_STEP / 5)  # rounding the depth leaves this much
+        scatter = max(deviation, DEPTH_STEP / 2)
         # Skin that faces away from a camera was not what it saw.
-        weights = (np.sum(normals * axes, 1) < 0.2) / (scatter**2 + lengths**2 / 9)
+        weights = (np.sum(normals * axes, 1) < 0.2) / deviation**2 / (1 + (lengths / (3 * scatter)) ** 2)
         unknown = errors[:, 0 if turning else 2 :]
         by_camera = np.zeros((len(rows), *unknown.shape), np.float32)
         by_camera[rows, seen.views] = -np.einsum("enk,nk->ne", ways[-unknown.shape[1] :], normals)
         matches = Matches(rig.faces[at], shares, normals, gaps, weights)
         held = Prior(-unknown.ravel(), np.diag(np.tile(_CAMERA_PRECISION[-unknown.shape[1] :], len(errors))))
         prior, cameras = Prior(start, _PRECISION), (by_camera.reshape(len(rows), -1), held)
-        parameters, further = step(parameters, rig.jacobian(parameters), matches, prior, ~rig.lacks, extra=cameras)
+        parameters, further, precision = step(
+            parameters, rig.jacobian(parameters), matches, prior, ~rig.lacks, extra=cameras
+        )
         unknown += further.reshape(unknown.shape)
         before, vertices = vertices, rig.vertices(parameters)
         if (moved := max(np.abs(vertices - before).max(), np.abs(further).max())) < max(SETTLED_MM, scatter / 10):
             break
-        if number >= STEPS and scatter > FOREIGN_MM:
+        if number >= STEPS and scatter > CLOSE_MM:
             break
-    return Solution(parameters, errors, lengths)
+    simplest = parsimonious(parameters, _covariance(precision, len(errors), turning))
+    return Solution(np.where(rig.lacks, parameters, simplest), errors, lengths)
 
 
 def _foreign(depth: np.ndarray, cameras: Cameras, start: np.ndarray, errors: np.ndarray, rig: Rig) -> np.ndarray:
@@ -188,6 +200,7 @@ def refine(answer: np.ndarray, depth: np.ndarray, cameras: Cameras, rig: Rig) ->
     """Parameters (144,) that explain one ear's stored depth (views, size, size) better than a network's answer.
 
     All are solved for, whichever the network moved. So are the cameras' distances, and their angles if need be.
+    A group of parameters that the views do not tell from its defaults then goes back to them.
     """
     if np.count_nonzero(depth) < 50:
         return answer
@@ -208,10 +221,18 @@ def refine(answer: np.ndarray, depth: np.ndarray, cameras: Cameras, rig: Rig) ->
     def is_final(found: Solution) -> bool:
         return found.is_final(noise) and is_valid(found)
 
-    if is_final(first := _solve(start, errors, seen, rig)):
+    first = _solve(start, errors, seen, rig)
+    distances = np.abs(first.errors[:, 2])
+    if np.median(distances) < STILL_MM and distances.max() > STRAY_MM:  # a few views have settled on the wrong skin
+        first = min(first, _solve(first.parameters, 0 * errors, seen, rig), key=lambda found: found.miss)
+    if is_final(first):
         return first.parameters
     if is_final(turned := _solve(start, first.errors, seen, rig, turning=True)):
-        return turned.parameters
+        if np.std(turned.errors[:, :2], 0).max() > STILL_DEGREES:
+            return turned.parameters
+        # The cameras stood right after all, and turning them only helped the ear to find its place.
+        still = _solve(turned.parameters, turned.errors * [0, 0, 1], seen, rig)
+        return (still if is_final(still) else turned).parameters
     # An ear that the rig cannot make exactly shifts all estimates of the cameras a little. Only larger errors count.
     spread = np.std(turned.errors, 0) > STRAY
     errors = (turned if spread[:2].any() else first).errors * (

@@ -97,11 +97,11 @@ def step(
     free: np.ndarray,
     clearances: Matches | None = None,
     extra: tuple[np.ndarray, Prior] | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Minimise Σ weight (gap − change)² + (θ − mean)ᵀ precision (θ − mean) over the free parameters, within limits.
 
     `clearances` count only where the step would fall short of them. `extra` holds the matches' derivatives (m, e) by
-    further unknowns, and their prior. Returns the parameters and those unknowns.
+    further unknowns, and their prior. Returns the parameters, those unknowns, and the precision of both together.
     """
     rows, count = derivatives(jacobian, matches), len(parameters)
     normal, slope = _equations(rows if extra is None else np.hstack([rows, extra[0]], dtype=np.float32), matches)
@@ -125,4 +125,4 @@ def step(
         normal[:count, :count] += more_normal
         slope[:count] += more_slope
         change = _bounded(normal, slope, low, high)
-    return np.clip(parameters + change[:count], LOW, HIGH), change[count:]
+    return np.clip(parameters + change[:count], LOW, HIGH), change[count:], normal

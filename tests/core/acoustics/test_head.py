@@ -67,3 +67,13 @@ def test_grading_is_fine_at_the_ear_and_stays_on_the_skin():
     near = np.linalg.norm(panels.centres - head.microphones["left"], axis=1) < 20
     assert is_sound(mesh) and len(panels) < len(head.mesh.faces) / 2
     assert np.median(panels.longest[near]) < 2 and np.median(nearest_on(head.mesh, panels.centres[near])[0]) < 0.03
+
+
+def test_the_poses_location_moves_the_ear_on_the_head():
+    def head_with(location):
+        return pinna.head([pinna.parameter_batch(["ear"], np.r_[location, pinna.DEFAULT[3:]][None])])
+
+    usual, moved = head_with([0, 0, 0]), head_with([-4, 2, 6])
+    assert_good(moved)
+    assert moved.microphones["left"] - usual.microphones["left"] == pytest.approx([0, 2, 0])
+    assert (moved.mesh.vertices.max(0) - usual.mesh.vertices.max(0))[::2] == pytest.approx([4, -6], abs=0.01)

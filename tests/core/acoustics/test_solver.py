@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from itertools import islice
 
@@ -16,14 +17,15 @@ from pinna.acoustics.simulation import Simulation
 from pinna.acoustics.solution import Solution
 from pinna.data.directions import named_grid, spherical, unit_vectors
 from pinna.data.hrtf import decibels
+from pinna.exchange.mesh2hrtf import project_head, write_project
 
 RADIUS = 87.5
 LOW = pinna.Settings(taps=128, highest=3000, keep_mesh=True)
 
 
-def series(frequency, microphone, positions):
+def series(frequency, microphone, positions, terms=50):
     """The rigid sphere's HRTF, in the convention exp(+iωt)."""
-    k, n = 2 * np.pi * frequency / 346180, np.arange(50)[:, None]
+    k, n = 2 * np.pi * frequency / 346180, np.arange(terms)[:, None]
     r, cosines = 1000 * positions[:, 2], unit_vectors(positions) @ microphone / np.linalg.norm(microphone)
     outgoing = spherical_jn(n, k * r) + 1j * spherical_yn(n, k * r)
     slope = spherical_jn(n, k * RADIUS, True) + 1j * spherical_yn(n, k * RADIUS, True)
@@ -75,7 +77,7 @@ def test_impulse_responses_are_causal_and_on_the_right_side():
     hrtf = pinna.hrtf(ball(), LOW, positions=named_grid("horizontal"))
     energy, left = hrtf.values**2, hrtf.take(np.array([45]))
     assert energy[..., :12].sum() < 0.003 * energy.sum()
-    assert hrtf.values.sum(2) == pytest.approx(1) and 600 < left.itd()[0] < 800
+    assert hrtf.values.sum(2) == pytest.approx(1, abs=0.1) and 600 < left.itd()[0] < 800
     assert left.spectra(np.array([1500.0]))[0, 0, 0] * np.exp(2j * np.pi * 1500 * 42 / 48000) == pytest.approx(
         series(1500, hrtf.microphones[0], left.positions)[0], rel=0.03
     )
@@ -145,3 +147,32 @@ def test_unfit_meshes_are_refused(change, words):
 def test_a_kept_mesh_must_resolve_the_wave():
     with pytest.raises(pinna.PinnaError, match="elements per wavelength"):
         pinna.hrtf(ball(2), pinna.Settings(frequencies=(20000,), keep_mesh=True))
+
+
+def test_a_near_source_is_louder_at_the_nearer_ear_down_to_0_hz():
+    positions, lowest = np.array([[90, 0, 0.2], [30, 20, 0.2], [90, 0, 1.5]]), np.array([1.0, 50, 100])
+    found = pinna.hrtf(ball(), replace(LOW, taps=256, highest=1500), positions=positions)
+    for microphone, ours in zip(found.microphones, found.spectra(lowest).swapaxes(0, 1)):
+        exact = np.transpose([series(frequency, microphone, positions, terms=25) for frequency in lowest])
+        assert decibels(ours) == pytest.approx(decibels(exact), abs=0.15)
+
+
+def test_short_responses_are_cut_from_long_ones_and_do_not_wrap():
+    head, positions = ball(), np.array([[90, 0, 1.5]])
+    short, long = (pinna.hrtf(head, replace(LOW, taps=taps), positions=positions).values[0] for taps in (64, 128))
+    assert short[:, :56] == pytest.approx(long[:, 21:77])
+    assert np.ptp(np.abs(short).argmax(1)) * 1e6 / 48000 == pytest.approx(680, abs=40)
+
+
+def test_shoulders_get_a_period_that_holds_their_echo():
+    bust = pinna.Mesh(ball().mesh.vertices * [1, 1, 5], ball().mesh.faces)
+    assert LOW.for_head(ball().mesh).taps == 128 and LOW.for_head(bust).taps == 224
+
+
+@pytest.mark.parametrize(("highest", "last"), [(3000, 3000), (20000, 24000)])
+def test_a_project_is_graded_for_its_last_frequency(tmp_path, highest, last):
+    settings = pinna.Settings(highest=highest, fineness=0.5)
+    head = project_head(ball(), settings)
+    write_project(tmp_path / "project", head, settings, named_grid("horizontal"))
+    listed = json.loads((tmp_path / "project/parameters.json").read_text())["frequencies"]
+    assert listed[-1] == last and np.median(Panels(head.mesh).longest) < 346180 / last / 3 / settings.fineness

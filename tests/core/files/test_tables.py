@@ -54,3 +54,28 @@ def test_a_hash_beside_numbers_is_data_not_a_comment(tmp_path):
 def test_a_column_may_be_missing_from_thousands_of_rows():
     made = tables.table([{"id": "a", "itd": 1.0}, *[{"id": "b"}] * 5000])
     assert made.rows["itd"][0] == 1 and np.isnan(made.rows["itd"][1:]).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",id,mean\n0,a,0.5\n1,b,NA\n",
+        '"","id","mean"\n"1","a",0.5\n"2","b",NA\n',
+        '"","mean"\n"a",0.5\n"b",\n',
+        "Unnamed: 0,id,mean\n0,a,0.5\n1,b,#N/A\n",
+    ],
+)
+def test_the_index_column_and_the_blanks_of_pandas_and_r(text):
+    first, second = read(text)
+    assert first == {"id": "a", "mean": 0.5} and second["id"] == "b" and np.isnan(second["mean"])
+
+
+def test_an_index_is_no_id():
+    assert read(",mean\n0,0.5\n1,0.25\n") == [{"id": "", "mean": 0.5}, {"id": "", "mean": 0.25}]
+
+
+def test_an_ear_may_be_called_mean_but_a_row_of_means_is_refused():
+    assert len(read("id,rms\nmean,0.7\n")) == 1 and len(read("id,rms,n\na,1,1\nb,2,1\nmean,0.7,1\n")) == 3
+    for last in ("Mean,1.7,x", "total,5,x", "total,9,"):
+        with pytest.raises(pinna.PinnaError, match="sums up"):
+            read(f"id,rms,versus\na,1,x\nb,2,x\nc,2,x\n{last}\n")

@@ -103,3 +103,14 @@ def test_a_turned_head_gives_both_ears_and_its_own_axes(data):
     np.testing.assert_allclose(10 * TURN.T @ left.transform[:3, :3], [[0, 1, 0], [0, 0, 1], [1, 0, 0]], atol=0.06)
     assert (TURN.T @ (left.transform - right.transform)[:3, 3])[0] == pytest.approx(13.2, abs=0.5)
     assert len(fit_batch(fits, scan, "head").shared["head/faces"]) == len(scan.faces)
+
+
+def test_a_given_flare_turns_the_ear_and_not_its_head(data, rig):
+    scan = pinna.read_mesh(data / "ears/raw/example_head_max_f_16_kHz.ply")
+    (fit,) = pinna.fit(scan, side="left", detail=False, flare=35)
+    head = pinna.head([fit_batch([fit], scan, "head")])
+    nose = head.mesh.vertices[head.mesh.vertices[:, 0].argmax()]
+    assert abs(nose[1]) < 4 and pinna.measure(fit.vertices())["flare"] == pytest.approx(35, abs=0.1)
+    canal = np.linalg.norm(rig.rest, axis=1).argmin()
+    placed = fit.vertices() - fit.vertices()[canal] + head.microphones["left"]
+    assert nearest(placed, head.mesh).max() < 1e-3

@@ -7,7 +7,7 @@ import trimesh
 import pinna
 from pinna import Cameras, Flaws
 from pinna.data.batch import join
-from pinna.data.parameters import LOCATIONS
+from pinna.data.parameters import GROUPS, LOCATIONS
 from pinna.files.meshes import mesh_batch
 from pinna.learning.examples import Rendered
 from pinna.learning.recipe import Recipe
@@ -85,3 +85,22 @@ def test_flaws_have_their_stated_size(rig):
     assert np.array_equal(drawn(jitter=1)[0], drawn(jitter=1)[0]) and not np.array_equal(drawn(jitter=1)[0], image)
     with pytest.raises(pinna.PinnaError, match="--holes is 30"):
         Flaws(holes=30)
+
+
+def test_ears_just_off_the_studys_task_and_far_off_it_are_refined_exactly(draw):
+    changes = {
+        "shape.scapha_depth": 0.2,
+        "shape.cavum_conchae_depth": 0.02,
+        "shape.upper_helix_depth": -1,
+        "helix_middle.scale": 0.45,
+        "tragus.end.rotation.y": 3,
+        "pose.location.y": 0.3,
+        "pose.rotation.z": 0.5,
+        "pose.scale.x": 0.01,
+    }
+    ears = draw(len(changes), seed=21)
+    for ear, (name, change) in zip(ears, changes.items()):
+        ear[pinna.NAMES.index(name)] += change
+    ears = np.vstack([ears, draw(3, seed=22, vary=GROUPS, spread=2)])
+    answers = pinna.predict(pinna.render([pinna.parameter_batch(list(map(str, range(len(ears)))), ears)]))
+    assert max(rows[0]["hausdorff"] for _, rows in score(prediction_pairs(answers))) < 0.01

@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 import trimesh
@@ -62,3 +63,31 @@ def test_networks_meet_only_unrefined():
 
     met = {(row["group"], row["versus"]) for row in t_tests(groups([run("a"), run("bb")], ["hausdorff"]))}
     assert met == {("bb", "a"), ("a refined", "a"), ("bb refined", "bb")}
+
+
+def test_rows_with_no_id_are_never_paired():
+    found = groups([table(({"error": x + shift + x**2 / 99} for x in range(9)), f"{shift}.csv") for shift in (0, 1)])
+    assert [row["test"] for row in t_tests(found)] == ["independent"]
+
+
+@pytest.mark.parametrize("labels", [{}, {"band": "all"}])
+def test_a_blank_cell_costs_its_row_alone(labels):
+    (x, y), notes = np.random.default_rng(1).normal(1, 0.3, (2, 9)), []
+    x[3] = np.nan
+    both = [table(({"id": f"e{i}", **labels, "lsd": v} for i, v in enumerate(z)), "a.csv") for z in (x, y)]
+    found = groups(both, note=notes.append)
+    assert [row[key] for row in summary(found) for key in ("n", "mean")] == pytest.approx(
+        [8, np.nanmean(x), 9, y.mean()]
+    )
+    expected = [test(y, x, nan_policy="omit").pvalue for test in (stats.ttest_ind, stats.ttest_rel)]
+    assert [row["p"] for row in t_tests(found)] == pytest.approx(expected) and "1 of 9" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "unit"), [(["lsd"], "dB"), (["rms"], "mm"), (["lsd", "rms"], "that of the row's metric")]
+)
+def test_stored_statistics_have_their_metrics_unit(tmp_path, metrics, unit):
+    parts = [table(summary(groups([table([{metric: 1.0}, {metric: 2.0}])]))) for metric in metrics]
+    pinna.write(tmp_path / "stats.h5", parts)
+    with h5py.File(tmp_path / "stats.h5") as file:
+        assert [file[name].attrs["units"] for name in ("mean", "sd", "max", "n")] == [unit, unit, unit, "1"]

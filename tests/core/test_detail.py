@@ -1,0 +1,44 @@
+"""A fit's detail is part of the ear in every stage."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pinna
+from pinna.exchange.folders import read_folder, write_folder
+from pinna.metrics.scoring import prediction_pairs
+from pinna.sound.audibility import Ear, prediction_trials, sweep
+
+CAMERAS = pinna.Cameras.standard(1, 32)
+
+
+@pytest.fixture(scope="module")
+def fit(rig):
+    bare = pinna.parameter_batch(["fit"], pinna.DEFAULT[None])
+    detail = np.float32(0.5 * np.sin(rig.rest / 8))[None]
+    return replace(bare, rows={**bare.rows, "detail": detail, "side": np.array(["right"])})
+
+
+@pytest.mark.parametrize("way", ["direct", "meshes", "meshes of pinna 0.2", "folder", "dataset"])
+def test_predictions_are_scored_against_the_ear_that_was_drawn(fit, rig, tmp_path, way):
+    (source,) = pinna.mesh([fit]) if "meshes" in way else [fit]
+    if "0.2" in way:
+        source = replace(source, rows=source.without("detail"))
+    views = pinna.render([source], CAMERAS)
+    if way == "folder":
+        list(write_folder(tmp_path / "shots", views))
+        views = read_folder(tmp_path / "shots")
+    if way == "dataset":
+        views = pinna.pack([*views, *pinna.render(pinna.sample(1), CAMERAS)])
+    pinna.write(path := tmp_path / "predictions.h5", pinna.predict(views, split="all", refine=False))
+    true = rig.rest + fit.rows["detail"][0]
+    assert next(prediction_pairs(pinna.read(path))).b.vertices == pytest.approx(true, abs=1e-4)
+    assert prediction_trials([pinna.load(path)], 1)[0].true.mesh(rig).vertices == pytest.approx(true, abs=1e-4)
+
+
+def test_a_sweep_keeps_the_detail_of_its_base(fit, rig):
+    trial = sweep("tragus.scale", None, 4, Ear.of(fit))
+    for ear in (trial.true, *(ear for _, ear in trial.others)):
+        (meshes,) = pinna.mesh([ear.batch("ear", rig)])
+        assert meshes.rows["vertices"][0] - rig.vertices(ear.parameters) == pytest.approx(fit.rows["detail"][0])
