@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test benchmark template network reference
+.PHONY: install demo test lowest benchmark template network reference
 
 install: .venv/.plain
 
@@ -16,6 +16,13 @@ test: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# The tests at the lowest version of each package that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > .venv-lowest/constraints.txt
+	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/constraints.txt --editable '.[test]'
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 benchmark: .venv/.benchmark
 	$(BIN)/python tests/benchmarks/speed.py

@@ -1,8 +1,9 @@
 """Scores the head and the solver.
 
-usage: acoustics.py references DATA [NUMCALC] | fineness DATA | scan DATA | heads [EARS]
+usage: acoustics.py references DATA [NUMCALC] | fineness DATA | scan DATA | measured DATA | heads [EARS]
 
-DATA has acoustics/*_reference.npz and ears/raw/berlin_head.ply. With the path of a NumCalc program, that is timed too.
+DATA has acoustics/*_reference.npz, ears/raw/berlin_head.ply, people/ and tools/score_hrtf.py. With the path of a
+NumCalc program, that is timed too.
 """
 
 import os
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -101,6 +103,23 @@ def scan(data):
         print(name, {key: round(value, 2) for key, value in row.items() if isinstance(value, float)})
 
 
+def measured(data):
+    """The default way from a scan to an HRTF, against the same head's measurement and against strangers'."""
+    sys.path.append(f"{data}/tools")
+    import score_hrtf
+
+    pairs = {"ears/raw/berlin_head.ply": "hutubs/pp96.sofa", "people/heads/P0039.ply": "heads/P0039_measured.sofa"}
+    for scan_name, sofa_name in pairs.items():
+        scan, own = pinna.read_mesh(f"{data}/{scan_name}"), f"{data}/people/{sofa_name}"
+        head = pinna.head([fit_batch(pinna.fit(scan), scan, "head")])
+        with tempfile.TemporaryDirectory() as folder:
+            pinna.write_sofa(path := f"{folder}/ours.sofa", pinna.hrtf(head, positions=pinna.read_sofa(own).positions))
+            print(scan_name, score_hrtf.score(score_hrtf.read(path), score_hrtf.read(own)))
+    people = [score_hrtf.read(path) for path in sorted(Path(data, "people/hutubs").glob("*.sofa"))]
+    apart = [score_hrtf.score(a, b)["dtf_db"] for a, b in pairwise(people)]
+    print(f"{len(apart)} pairs of strangers: {np.mean(apart):.2f} dB")
+
+
 def heads(ears=100):
     made = [is_sound(pinna.head([ear]).mesh) for ear in regroup(pinna.sample(int(ears), 3, ["all"]), 1)]
     print(f"{sum(made)} of {len(made)} are closed, manifold and free of self-intersections")
@@ -108,4 +127,6 @@ def heads(ears=100):
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    {"references": references, "fineness": fineness, "scan": scan, "heads": heads}[sys.argv[1]](*sys.argv[2:])
+    {"references": references, "fineness": fineness, "scan": scan, "measured": measured, "heads": heads}[sys.argv[1]](
+        *sys.argv[2:]
+    )

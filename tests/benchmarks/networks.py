@@ -1,6 +1,8 @@
 """Scores the shipped network before and after refinement, and measures what more views buy.
 
-usage: networks.py flaws [EARS] | beyond | views [EPOCHS] | real DATA     (DATA has ears/aligned/*.ply and tools/score_fit.py)
+usage: networks.py flaws [EARS] | beyond | views [EPOCHS] | real DATA
+
+DATA has ears/aligned/*.ply and tools/score_fit.py.
 """
 
 import sys
@@ -72,9 +74,8 @@ def beyond():
     for name, ears in cases.items():
         rows = [rows[0] for _, rows in score(prediction_pairs(pinna.predict(pinna.render(ears))))]
         errors = np.array([row["hausdorff"] for row in rows])
-        print(
-            f"{name}: Hausdorff {errors.mean():.4f}, at most {errors.max():.4f}; {np.sum(errors > 0.01)} of {len(rows)} over 0.01"
-        )
+        over = f"{np.sum(errors > 0.01)} of {len(rows)} over 0.01"
+        print(f"{name}: Hausdorff {errors.mean():.4f}, at most {errors.max():.4f}; {over}")
 
 
 def views(epochs=5):

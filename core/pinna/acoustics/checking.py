@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pinna.acoustics.facing import facing
+from pinna.acoustics.facing import is_turned
 from pinna.acoustics.head import Head
 from pinna.acoustics.mending import MENDING_MM, mended
 from pinna.acoustics.panels import Panels
@@ -17,7 +17,6 @@ from pinna.files.meshes import Mesh
 EXTENT_MM = 100, 800
 MOST_FACES = 5_000_000
 MICROPHONE_MM, ON_SKIN_MM = 10, 0.02  # from the skin: at most, and what rounding explains
-FACING_DEGREES = 60  # from +x; the estimate is off by up to 40° on level heads
 EAR_MM = 30  # around a microphone
 ADVISED_PER_WAVE, LEAST_PER_WAVE = {"at the ear": 6.0, "on the head": 3.0}, 1.2
 
@@ -79,11 +78,8 @@ def _check_microphones(shape: Mesh, head: Head, ear: str) -> None:
         raise PinnaError(
             f"the microphone is on the {next(iter(head.microphones))} side, as +y is left; check it, or --ear"
         )
-    if (angle := facing(shape, places)) is not None and abs(angle) > FACING_DEGREES:
-        way = "backward (-x)" if abs(angle) > 135 else "up (+z)" if angle > 0 else "down (-z)"
-        raise PinnaError(
-            f"by its ears and nose, {name} faces {way} or is upside down, so its HRTF would be wrong; {frame}"
-        )
+    if is_turned(shape, places):
+        raise PinnaError(f"by its ears and nose, {name} faces backward, up or down, and not towards +x; {frame}")
 
 
 def _without_crossings(shape: Mesh, name: str, note: Note) -> Mesh:

@@ -10,7 +10,8 @@ from pinna.files.meshes import Mesh
 PINNA_DEGREES, LEAST_AREA_MM2, LEAST_OFFSET_MM = 155, 150, 5
 AROUND_MM, UNDER_MM = 50, 15  # how far from the microphone the pinna is looked for, beside it and under it
 NOSE_MM, CHEEKS_MM = 12, (20, 30)  # a nose stands out this far from the skin so far to both sides; a skull about 5
-SECTORS, HEAD_MM = 36, 150
+SECTORS, HEAD_MM = 36, 150  # of the profile, and its largest radius; a chest lies further out
+DOUBT_DEGREES, TURNED_DEGREES = 45, 70  # from +x; the pinnae of level heads are off by up to 40°
 
 
 def _by_pinnae(centres: np.ndarray, areas: np.ndarray, microphones: np.ndarray) -> float | None:
@@ -38,10 +39,14 @@ def _by_nose(points: np.ndarray) -> float | None:
     return float(prominence.argmax() * 360 / SECTORS) if prominence.max() > NOSE_MM else None
 
 
-def facing(mesh: Mesh, microphones: np.ndarray) -> float | None:
-    """From −180° to 180°, good to about 40°: by the pinnae or else by the nose. None for a shape with neither."""
+def is_turned(mesh: Mesh, microphones: np.ndarray) -> bool:
+    """Whether a head clearly does not face +x. A shape with neither pinnae nor a nose, such as a ball, never is.
+
+    The pinnae decide, since a ponytail can pass for a nose. Where they leave a doubt, the nose does.
+    """
     centres = mesh.vertices[mesh.faces].mean(1)
-    angle = _by_pinnae(centres, Panels.across(mesh) / 2, microphones)
-    if angle is None:
-        angle = _by_nose(np.vstack([mesh.vertices, centres]))
-    return None if angle is None else (angle + 180) % 360 - 180
+    angles = _by_pinnae(centres, Panels.across(mesh) / 2, microphones), _by_nose(np.vstack([mesh.vertices, centres]))
+    pinnae, nose = (None if angle is None else abs((angle + 180) % 360 - 180) for angle in angles)
+    if pinnae is not None and not DOUBT_DEGREES < pinnae < TURNED_DEGREES:
+        return pinnae >= TURNED_DEGREES
+    return nose is not None and nose > DOUBT_DEGREES

@@ -33,7 +33,7 @@ def with_a_nose():
 def test_a_head_that_does_not_face_front_is_refused(head, axis, degrees):
     for level in (head, with_a_nose()):
         assert checked(turned(level, "y", 18)).microphones.keys() == {"left", "right"}
-        with pytest.raises(pinna.PinnaError, match=r"faces (backward|up|down)"):
+        with pytest.raises(pinna.PinnaError, match="faces backward, up or down"):
             checked(turned(level, axis, degrees))
 
 
