@@ -69,6 +69,7 @@ class Source:
         rig: Path | None = None,
         units: str | None = None,
         depth_encoding: str | None = None,
+        any_size: bool = False,
     ) -> None:
         named = [path for path in paths or () if path and str(path) != "-"]
         self._units_unused = units not in (None, "mm") and not any(map(_takes_units, named))
@@ -77,6 +78,7 @@ class Source:
         if depth_encoding and not any(path.is_dir() for path in named):
             raise typer.BadParameter("only a folder of views takes it; leave it out", param_hint="--depth-encoding")
         self.rig, self.units, self.depth_encoding = load_rig(rig), units, depth_encoding
+        self.any_size = any_size
 
     def read(self, path: Path | None) -> Iterator[Batch]:
         if path is None or not is_foreign(path):
@@ -91,7 +93,7 @@ class Source:
             return iter([BlendRig(path).saved_pose()])
         if format_of(path) in TEXT:
             return iter([self._table(path)])
-        return iter([mesh_batch(path, self.units, say)])
+        return iter([mesh_batch(path, self.units, say, self.any_size)])
 
     def read_all(self, paths: Sequence[Path] | None) -> Iterator[Batch]:
         places(paths)

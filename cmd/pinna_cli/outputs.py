@@ -18,6 +18,7 @@ from pinna.errors import PinnaError
 from pinna.files import store, stream, tables
 from pinna.files.atomic import cannot_write, new_file, refuse_input, reserve
 from pinna.files.meshes import READABLE, format_of
+from pinna.files.schema import CAMERA_FILE, PARAMETER_FILE
 from pinna_cli.messages import counted, say
 
 Paths = Sequence[Path | None] | None
@@ -56,8 +57,10 @@ def parameters_alone(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def _named(inputs: Paths) -> list[Path]:
-    """The inputs that have names, and stdin."""
-    return [*filter(None, inputs or ()), Path("/dev/stdin")]
+    """The inputs that have names, the tables that are read with a folder of views, and stdin."""
+    named = list(filter(None, inputs or ()))
+    inside = [path / name for path in named if path.is_dir() for name in (CAMERA_FILE, PARAMETER_FILE)]
+    return [*named, *inside, Path("/dev/stdin")]
 
 
 def claim(path: Path, force: bool, inputs: Paths = None) -> Path:

@@ -44,5 +44,5 @@ def brings(what: str, otherwise: str) -> bool:
         say(f"waiting for {what} on stdin; {remedy}")
         select.select([0], [], [])
     if not _waiting_bytes():
-        raise PinnaError(f"the pipe on stdin is empty, so the command that should have sent {what} failed; {remedy}")
+        raise PinnaError(f"the pipe on stdin is empty, where {what} was expected; check what feeds it or, {remedy}")
     return True

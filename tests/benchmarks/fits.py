@@ -1,6 +1,8 @@
 """Scores `fit` on real ears: clean, in random poses, and as a poor five-view capture would see them.
 
-usage: fits.py DATA [clean] [capture] [poses]     (DATA has ears/aligned/*.ply and the judge, tools/score_fit.py)
+usage: fits.py DATA [clean] [capture] [poses] | fits.py DATA unseen
+
+DATA has ears/aligned/*.ply, people/hutubs/*_left.ply and the judge, tools/score_fit.py.
 """
 
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import pinna
@@ -58,11 +61,31 @@ def fitted(scan, **options):
     return fit, *(shape for _, shape in each_mesh(pinna.mesh([batch, bare])))
 
 
+def unseen(data, score):
+    """HUTUBS's left ears, which tuned nothing. Like the others, each is cut 9 mm outside the pinna and centred."""
+    rig, found = pinna.template(), []
+    for path in sorted(data.glob("people/hutubs/*_left.ply")):
+        scan = pinna.read_mesh(path)
+        try:
+            fit, *shapes = fitted(scan)
+        except pinna.PinnaError as error:
+            print(path.stem, error)
+            continue
+        outline = shapes[0].vertices[rig.region_names[rig.regions] != "scalp", ::2]
+        near, canal = cKDTree(outline).query(scan.vertices[:, ::2])[0] < 9, fit.transform[:3, 3]
+        ear = trimesh.Trimesh(scan.vertices - canal, scan.faces[near[scan.faces].all(1)])
+        found.append([score(trimesh.Trimesh(s.vertices - canal, s.faces), ear)["rms_mm"] for s in shapes])
+        print(path.stem, "with detail and without:", np.round(found[-1], 2), flush=True)
+    print(f"{len(found)} ears: mean {np.mean(found, 0).round(2)}, at most {np.max(found, 0).round(2)} mm RMS")
+
+
 def main():
     data, parts = Path(sys.argv[1]), sys.argv[2:] or ["clean", "capture", "poses"]
     sys.path.insert(0, str(data / "tools"))
     from score_fit import score
 
+    if "unseen" in parts:
+        return unseen(data, score)
     for path in sorted(data.glob("ears/aligned/*.ply")):
         ear, random = pinna.read_mesh(path), np.random.default_rng(0)
 

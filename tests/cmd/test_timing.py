@@ -57,6 +57,8 @@ def test_a_file_in_an_output_folder_is_never_an_input(shell):
     shell.refuses("pinna mesh ears/*.ply --side right -o ears/ -f", "also an input")
     shell.refuses("pinna table ears/*.csv --layout v3 -o ears/ -f", "also an input")
     assert {path: path.read_bytes() for path in shell.folder.glob("ears/*")} == before
+    shell("pinna render p.h5 --views 1 --size 8 --images shots -o v.h5")
+    shell.refuses("pinna distance shots p.h5 -o shots/parameters.csv -f", "also an input")
     shell.refuses("pinna render p.h5 --images out -o out", "two outputs")
 
 

@@ -42,3 +42,12 @@ def test_a_sweep_keeps_the_detail_of_its_base(fit, rig):
     for ear in (trial.true, *(ear for _, ear in trial.others)):
         (meshes,) = pinna.mesh([ear.batch("ear", rig)])
         assert meshes.rows["vertices"][0] - rig.vertices(ear.parameters) == pytest.approx(fit.rows["detail"][0])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_ears_with_and_without_detail_share_a_file(fit, tmp_path, order):
+    parts = [*pinna.render([fit], CAMERAS), *pinna.render(pinna.sample(2), CAMERAS)][::order]
+    pinna.write(tmp_path / "views.h5", parts)
+    for joined in (pinna.load(tmp_path / "views.h5"), *pinna.pack(parts)):
+        detail = joined.rows["detail"][::order]
+        assert np.array_equal(detail[:1], fit.rows["detail"]) and len(detail) == 3 and not detail[1:].any()

@@ -102,8 +102,11 @@ def run(
         own_kernels_on_gpu(device)
     settings, positions = Settings(**given), read_grid(grid, radius)
 
-    # The microphones share the mesh's unit, so that is never guessed.
-    unit = units or ("mm" if source and format_of(source) in READABLE and format_of(source) != "glb" else None)
+    unit = units and str(units)
+    if source and format_of(source) in READABLE:
+        unit = unit or (None if format_of(source) == "glb" else "mm")  # the microphones share it, so it is not guessed
+    elif points:
+        unit = None  # it is the microphones' alone
     batch = only_ear(Source([source], units=unit).read(source), "a head", "give one head")
     if batch.kind == "surface":
         if given or points or mesh2hrtf:

@@ -57,7 +57,7 @@ def run(
 
             draw_hrtf(hrtf, output)
     else:
-        inputs = Source([source], rig, units)
+        inputs = Source([source], rig, units, any_size=True)
         scores = source and format_of(source) in TEXT and source.is_file() and not holds_parameters(source)
         batches = inputs.read(source) if is_foreign(source) and not scores else read_any(place(source))
         description = describe(batches, sys.maxsize if versus else ears)

@@ -51,6 +51,7 @@ class Settings:
     keep_mesh: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "frequencies", tuple(map(float, self.frequencies)))
         for name, (low, high) in LIMITS.items():
             if not low <= getattr(self, name) <= high:
                 raise PinnaError(f"--{name} is {getattr(self, name):g}; give {low:g} to {high:g}")
@@ -200,7 +201,7 @@ class Solution:
         stored, parts = batch.require("surface").shared, list[Part]()
         try:
             options = json.loads(str(stored["settings"]))
-            settings = Settings(**options | {"frequencies": tuple(options["frequencies"])})
+            settings = Settings(**options)
             microphones = {s: stored[f"microphones/{s}"] for s in ("left", "right") if f"microphones/{s}" in stored}
             while f"part{len(parts)}/side" in stored:
                 side, frequencies, vertices, faces, *each, pressure = (stored[f"part{len(parts)}/{n}"] for n in _PART)

@@ -12,6 +12,7 @@ from pinna.data.packed import Packed
 from pinna.errors import PinnaError
 from pinna.version import __version__
 
+DETAIL_ROWS = "detail", "target_detail"  # where one is missing it is zero, so ears with and without can be joined
 SPLITS = ("train", "validation", "test")
 MAKERS = {
     "parameters": "sample",
@@ -86,11 +87,11 @@ def check_alike(first: Batch, other: Batch) -> None:
     if first.rig != other.rig:
         rigs = f"{first.rig or 'none'}, {other.rig or 'none'}"
         raise PinnaError(f"{both} come from different rigs ({rigs}); keep them apart, or make both with one rig")
-    for name in sorted({*first.rows, *first.shared} ^ {*other.rows, *other.shared}):
+    for name in sorted(({*first.rows, *first.shared} ^ {*other.rows, *other.shared}) - {*DETAIL_ROWS}):
         raise PinnaError(f"only one of {both} holds '{name}'; join files that were made the same way")
     apart = {name: value for name, value in first.shared.items() if value is not other.shared[name]}
     unlike = [name for name, value in apart.items() if not np.array_equal(value, other.shared[name])]
-    unlike += [name for name, value in first.rows.items() if value.shape[1:] != other.rows[name].shape[1:]]
+    unlike += [name for name, value in first.keep(*other.rows).items() if value.shape[1:] != other.rows[name].shape[1:]]
     if {"cameras", "image"} & set(unlike):
         raise PinnaError(f"{both} have different cameras; render both with the same --views and --size")
     if any(name.startswith("head/") for name in unlike) or "faces" in unlike:
@@ -99,14 +100,21 @@ def check_alike(first: Batch, other: Batch) -> None:
         raise PinnaError(f"{both} differ in '{unlike[0]}'; join files that were made the same way")
 
 
+def no_detail(count: int, like: Any) -> np.ndarray:
+    """The detail of so many ears that have none. It takes no memory."""
+    return np.broadcast_to(np.zeros((), like.dtype), (count, *like.shape[1:]))
+
+
 def join(batches: Sequence[Batch]) -> Batch:
     """All rows in one batch."""
     first = batches[0]
     for batch in batches[1:]:
         check_alike(first, batch)
     rows = {}
-    for name, values in first.rows.items():
-        parts = [batch.rows[name] for batch in batches]
+    for name, values in {name: values for batch in batches for name, values in batch.rows.items()}.items():
+        parts: list[Any] = [
+            batch.rows[name] if name in batch.rows else no_detail(len(batch), values) for batch in batches
+        ]
         rows[name] = Packed.join(parts) if isinstance(values, Packed) else np.concatenate(parts)
     return replace(first, rows=rows, history=merge_histories(batch.history for batch in batches))
 

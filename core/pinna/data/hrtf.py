@@ -8,6 +8,7 @@ from scipy import fft
 from pinna.errors import PinnaError
 
 ITD_CUTOFF_HZ = 3000.0  # the LAP challenge's
+FILTER_CYCLES = 8  # of its cutoff, which a response must last, or the filter's delay would push it out
 FADE_HZ = 3500  # over which impulse responses fade out above their solved band
 
 
@@ -85,7 +86,9 @@ class Hrtf:
         from scipy.signal import butter, hilbert, sosfilt
 
         values = self.require_binaural().values
-        low = sosfilt(butter(10, min(cutoff, self.solved_up_to), fs=self.rate, output="sos"), values)
+        cutoff = min(cutoff, self.solved_up_to)
+        room = max(round(FILTER_CYCLES * self.rate / cutoff) - values.shape[-1], 0)
+        low = sosfilt(butter(10, cutoff, fs=self.rate, output="sos"), np.pad(values, ((0, 0), (0, 0), (0, room))))
         taps = low.shape[-1]
         left, right = fft.rfft(np.abs(hilbert(low)), 2 * taps).swapaxes(0, 1)
         return ((fft.irfft(right * left.conj()).argmax(1) + taps) % (2 * taps) - taps) * 1e6 / self.rate

@@ -7,6 +7,7 @@ import numpy as np
 from pinna.errors import PinnaError
 
 SILENCE = 2e-4  # from peak to peak: a few steps of 16-bit dither
+ANTIPHASE = -0.3  # the channels' correlation; unrelated ones come nowhere near it
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,11 @@ class Sound:
 
     @property
     def is_antiphase(self) -> bool:
-        """Whether its two channels cancel more than they add."""
-        return len(self.samples) == 2 and float(self.samples[0] @ self.samples[1]) < 0
+        """Whether its two channels would clearly cancel."""
+        if len(self.samples) < 2 or not self.samples.size:
+            return False
+        left, right = (channel - channel.mean() for channel in self.samples)
+        return bool(left @ right < ANTIPHASE * np.sqrt(left @ left) * np.sqrt(right @ right))
 
     def mono(self) -> "Sound":
         """The mean of its channels, with the second inverted if they are in antiphase."""

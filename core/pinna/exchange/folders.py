@@ -20,11 +20,10 @@ from pinna.exchange.parameter_tables import PlainWriter, read_parameters
 from pinna.files import pictures
 from pinna.files.atomic import new_folder
 from pinna.files.meshes import READABLE, FileNames, format_of
-from pinna.files.schema import FORMAT_VERSION, check_kind
+from pinna.files.schema import CAMERA_FILE, FORMAT_VERSION, PARAMETER_FILE, check_kind
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig
 
-CAMERA_FILE, PARAMETER_FILE = "cameras.json", "parameters.csv"
 DETAIL_FILE = "detail.npy"  # a fit's, in its ear's folder
 _COLUMNS = ("azimuth", "elevation", "distance", "field_of_view")
 
@@ -51,13 +50,14 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
                 pictures.write_png(part / ear[0] / f"view_{view:02d}.png", image)
                 pictures.write_exr(part / ear[0] / f"view_{view:02d}.exr", np.nan_to_num(millimetres(depth)))
 
-        table = None
+        table, detailed = None, []
         for batch in histories.noting(batches):
             some = {names(ear): str(ear) for ear in batch.rows["id"]}
             ears.update(some)
             list(ordered_map(write_ear, zip(some, batch.rows["image"], batch.rows["depth"])))
             for name, detail in zip(some, batch.rows.get("detail", ())):
                 np.save(part / name / DETAIL_FILE, detail)
+                detailed.append(name)
             if "parameters" in batch.rows:
                 table = table or PlainWriter(
                     stack.enter_context((part / PARAMETER_FILE).open("w", encoding="utf-8", newline=""))
@@ -69,7 +69,7 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
             "size": batch.cameras.size,
             "cameras": [dict(zip(_COLUMNS, position)) for position in batch.cameras.positions.tolist()],
             "depth": "mm",
-            "detail": "detail" in batch.rows,
+            "detail": detailed,
             "ears": ears,
             "history": histories.merged,
         }
@@ -106,7 +106,7 @@ class _Layout:
     encoding: str | None
     ids: dict[str, str]
     history: tuple[str, ...] = ()
-    detail: bool = False
+    detailed: frozenset[str] = frozenset()  # the ears that have a DETAIL_FILE
 
 
 def _described(path: Path) -> _Layout:
@@ -125,7 +125,7 @@ def _described(path: Path) -> _Layout:
             encoding,
             {k: str(v) for k, v in stored.get("ears", {}).items()},
             history,
-            bool(stored.get("detail")),
+            frozenset(stored.get("detail", ())),
         )
     except (ValueError, TypeError, KeyError, AttributeError):
         raise PinnaError(f"{path} is not a camera file; write it as `pinna render --images` does") from None
@@ -246,7 +246,7 @@ def read_folder(folder: Path, encoding: str | None = None, note: Note = str, rig
         if (row := rows.get(views.rows["id"][0])) is None:
             raise PinnaError(f"{truth.source} has no row for ear {views.rows['id'][0]}; add it, or remove the table")
         known = {**views.rows, "parameters": truth.rows["parameters"][row : row + 1]}
-        if layout.detail:
+        if name in layout.detailed:
             known["detail"] = _detail(folder / name / DETAIL_FILE)[None]
         return replace(views, rows=known, shared={**views.shared, **truth.shared}, rig=truth.rig)
 

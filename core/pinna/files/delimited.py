@@ -16,6 +16,7 @@ MAX_BYTES = 256 << 20
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SUMMARY = re.compile(r"((grand |sub)?total|sum|average|mean):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(sd|std?(ev)?|median|min|max|count|n):?", re.IGNORECASE)  # which may stand beside a total
 _MISSING = re.compile(r"#?n/?a|", re.IGNORECASE)  # as R and spreadsheets write it
 _INDEX = re.compile(r"|unnamed:_0|\.\.\.1")  # the heading of the rows' names in pandas and R
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -52,21 +53,32 @@ def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
-def _sums_up(row: list[str], others: list[list[str]]) -> bool:
+def _decimal(cell: str) -> Decimal:
+    return Decimal(cell.replace(",", ".").replace("−", "-"))
+
+
+def _is_sum_or_mean(cell: str, column: list[str]) -> bool | None:
+    """Within the rounding of all their last digits. None where the column proves nothing, as a constant one does."""
+    numbers = [_decimal(text) for text in (cell, *column) if is_number(text)]
+    if not is_number(cell) or len(set(numbers)) < 2 or not all(number.is_finite() for number in numbers):
+        return None
+    own, *rest = map(float, numbers)
+    last_digits = (10.0 ** min(int(number.as_tuple().exponent), 0) for number in numbers)
+    own_rounding, *roundings = (digit / 2 + 1e-9 * abs(own) for digit in last_digits)
+    rounding = len(rest) * min(roundings)  # a short number among long ones has only dropped its zeros
+    return any(abs(own - sum(rest) / count) <= own_rounding + rounding / count for count in (1, len(rest)))
+
+
+def _sums_up(row: list[str], rows: Iterable[list[str]]) -> bool:
     """Whether a row that is named like a total is one, and not an ear of that name.
 
-    It is if it has gaps that the others lack, or if most of its numbers are their sums or means to its last digit.
+    It is if it has gaps that the others lack, or if most of its numbers are their sums or means.
     """
-    votes = []
-    for cell, *column in list(zip(row, *others))[1:]:
-        if not cell and column and all(column):
-            return True
-        numbers = [Decimal(text.replace(",", ".").replace("−", "-")) for text in (cell, *column) if is_number(text)]
-        if is_number(cell) and len(numbers) > 2 and all(number.is_finite() for number in numbers):
-            own, *rest = map(float, numbers)
-            rounding = 10.0 ** min(int(numbers[0].as_tuple().exponent), 0) + 1e-9 * abs(own)
-            if len(set(rest)) > 1 or own != rest[0]:  # a constant column proves nothing
-                votes.append(min(abs(own - sum(rest)), abs(own - sum(rest) / len(rest))) <= rounding)
+    others = [other for other in rows if not _SUMMARY.fullmatch(other[0]) and not _STATISTIC.fullmatch(other[0])]
+    columns = list(zip(row, *others))[1:]
+    if any(not cell and column and all(column) for cell, *column in columns):
+        return True
+    votes = [vote for cell, *column in columns if (vote := _is_sum_or_mean(cell, column)) is not None]
     return sum(votes) > len(votes) / 2
 
 
@@ -153,7 +165,7 @@ class Sheet:
         for line, cells in padded.items():
             if len(cells) > len(header):
                 raise PinnaError(f"line {line} of {self.source} has more cells than the header; check its separators")
-            if _SUMMARY.fullmatch(cells[0]) and _sums_up(cells, [row for row in padded.values() if row is not cells]):
+            if _SUMMARY.fullmatch(cells[0]) and _sums_up(cells, padded.values()):
                 raise PinnaError(f"line {line} of {self.source} sums up other rows ({cells[0]}); remove it")
         if _INDEX.fullmatch(names[0]):
             named = "id" not in names and all(row[0] and not row[0].isdigit() for row in padded.values())

@@ -17,6 +17,7 @@ _DECODED = "KHR_draco_mesh_compression", "KHR_mesh_quantization"
 _OF_APPEARANCE = "material", "texture", "light"  # extensions with these in their names move no vertex
 LARGEST_METRES = 20  # no scene with a person's ear is larger, and no ear in mm is smaller
 LEAST_IN_OTHER_UNITS = 1  # an ear in inches is larger
+_SIDEWAYS = 0.8  # the least cosine between an ear's mean normal and the y axis
 _EAR_FACES = 18_882  # of the rig of pinna 0.2
 
 
@@ -45,17 +46,25 @@ class Origin:
             return "m"
         return given or ("m" if extent < LARGEST_METRES else "mm")
 
-    def upright(self, vertices: np.ndarray, face_count: int, given: str | None) -> np.ndarray:
-        """The vertices with +z up.
+    def has_our_axes(self, vertices: np.ndarray, faces: np.ndarray) -> bool:
+        """Whether pinna 0.2 wrote it, with +z up and under trimesh's name: in mm or, for a fit, in its scan's unit.
 
-        pinna 0.2 wrote its own axes under trimesh's name, in mm or, for a fit, in its scan's unit. Such a file in
-        metres differs from a standard one in nothing, and is known only by the `given` unit that it always needed.
+        An ear of its rig in metres differs from a standard file in nothing. It is taken for standard if it faces
+        sideways once it is turned, as one in the ear frame does.
         """
         extent = np.ptp(vertices, axis=0).max()
-        old_ear = face_count == _EAR_FACES and (extent >= LEAST_IN_OTHER_UNITS or given == "m")
-        if "trimesh" in self.generator and (extent >= LARGEST_METRES or old_ear):
-            return vertices
-        return vertices @ _TO_GLTF
+        if "trimesh" not in self.generator:
+            return False
+        if len(faces) != _EAR_FACES:
+            return bool(extent >= LARGEST_METRES)
+        a, b, c = vertices[faces.T]
+        outward = upright(np.cross(b - a, c - a).sum(0))
+        return bool(extent >= LEAST_IN_OTHER_UNITS or abs(outward[1]) < _SIDEWAYS * np.linalg.norm(outward))
+
+
+def upright(vertices: np.ndarray) -> np.ndarray:
+    """From glTF's axes to ours."""
+    return vertices @ _TO_GLTF
 
 
 def encode(geometry: Any) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pinna.data.batch import Batch, Histories, check_alike
+from pinna.data.batch import Batch, Histories, check_alike, no_detail
 from pinna.data.packed import Packed
 from pinna.errors import PinnaError
 from pinna.files import checksums, schema
@@ -215,6 +215,13 @@ def _create_rows(file: h5py.File, batch: Batch, name: str) -> h5py.Dataset:
     return _create(file, batch, name, **layout)
 
 
+def _fill_with_zeros(dataset: h5py.Dataset, rows: int) -> None:
+    """Give the ears that have come without detail a zero one, up to so many rows."""
+    for row in range(len(dataset), rows):
+        dataset.resize(row + 1, 0)
+        dataset[row:] = no_detail(1, dataset)
+
+
 def write(file: h5py.File, batches: Iterable[Batch]) -> int:
     """Store the batches and return their number of rows. `kind` is written last, so that it marks a whole file."""
     first, count, datasets, histories = None, 0, {}, Histories()
@@ -226,6 +233,9 @@ def write(file: h5py.File, batches: Iterable[Batch]) -> int:
             for name in batch.shared:
                 _write_shared(file, batch, name)
         check_alike(first, batch)
+        datasets |= {name: _create_rows(file, batch, name) for name in batch.rows if name not in datasets}
+        for name, dataset in datasets.items():
+            _fill_with_zeros(dataset, count if name in batch.rows else count + len(batch))
         for name, values in batch.rows.items():
             datasets[name].resize(count + len(batch), 0)
             if isinstance(values, Packed):

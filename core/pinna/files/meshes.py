@@ -103,6 +103,17 @@ def _decoded(file: IO[bytes], form: str) -> tuple[np.ndarray, np.ndarray]:
     return ply.read_polygons(file)
 
 
+def _from_gltf(mesh: Mesh, origin: gltf.Origin, given: str | None, name: object, note: Note) -> tuple[Mesh, str]:
+    """With +z up, and its unit."""
+    unit = origin.unit(mesh.extent, given)
+    if unit != (given or "m"):
+        note(f"took {name} to be in {unit}, by its size of {mesh.extent:.3g}")
+    if origin.has_our_axes(mesh.vertices, mesh.faces):
+        note(f"took {name} to have +z up, as pinna 0.2 wrote GLB")
+        return mesh, unit
+    return Mesh(gltf.upright(mesh.vertices), mesh.faces), unit
+
+
 def read_scan(path: str | Path, units: str | None = None, note: Note = str) -> tuple[Mesh, str | None]:
     """All geometry in a file, with +z up but in the file's own numbers, and their unit if it is given or fixed."""
     path, form = Path(path), format_of(Path(path))
@@ -132,10 +143,7 @@ def read_scan(path: str | Path, units: str | None = None, note: Note = str) -> t
     if len(mesh.faces) and not mesh.extent:
         raise PinnaError(f"all vertices of {path} decode to one point; export it again, with no compression")
     if origin:
-        mesh, units = (
-            Mesh(origin.upright(mesh.vertices, len(faces), units), mesh.faces),
-            origin.unit(mesh.extent, units),
-        )
+        mesh, units = _from_gltf(mesh, origin, units, path, note)
     return _welded(mesh.vertices, mesh.faces), units
 
 
@@ -145,23 +153,26 @@ def read_mesh(path: str | Path, units: str | None = None, note: Note = str) -> M
     return mesh.scaled(MILLIMETRES[unit or "mm"])
 
 
-def _unit_by_size(mesh: Mesh, name: object, note: Note) -> str:
+def _unit_by_size(mesh: Mesh, name: object, note: Note, any_size: bool) -> str:
     """That of an ear or a head whose unit nobody has stated."""
     size = f"{name} is {mesh.extent:.3g} across"
     if IN_METRES[0] <= mesh.extent <= IN_METRES[1]:
         note(f"{size}, so took it to be in m")
         return "m"
-    if mesh.extent < LEAST_MM:
+    if mesh.extent < LEAST_MM and not any_size:
         raise PinnaError(f"{size}, which is no ear's or head's size in mm or m; give its --units")
     if mesh.extent < SMALL_MM:
         note(f"{size}; took it to be in mm, so give --units if it is not")
     return "mm"
 
 
-def mesh_batch(path: str | Path, units: str | None = None, note: Note = str) -> Batch:
-    """A mesh file as a batch of one ear in mm, named after the file. With no `units`, its size must show them."""
+def mesh_batch(path: str | Path, units: str | None = None, note: Note = str, any_size: bool = False) -> Batch:
+    """A mesh file as a batch of one ear in mm, named after the file. With no `units`, its size must show them.
+
+    With `any_size`, one whose size does not is taken to be in mm.
+    """
     mesh, unit = read_scan(path, units, note)
-    mesh = mesh.scaled(MILLIMETRES[unit or _unit_by_size(mesh, path, note)])
+    mesh = mesh.scaled(MILLIMETRES[unit or _unit_by_size(mesh, path, note, any_size)])
     rows = {"id": np.array([Path(path).stem]), "vertices": mesh.vertices[None]}
     return Batch("meshes", rows, {"faces": mesh.faces}, source=str(path))
 
@@ -171,6 +182,8 @@ def encode(mesh: Mesh, form: str, colours: np.ndarray | None = None) -> bytes:
     import trimesh
 
     vertices = np.asarray(mesh.vertices, float)
+    if not np.isfinite(vertices).all():
+        raise PinnaError("a vertex is NaN or infinite; leave it out before writing the mesh")
     needs_doubles = np.abs(vertices.astype(np.float32) - vertices).max() > ROUNDING * mesh.extent
     if form == "stl" and not len(mesh.faces):
         raise PinnaError("STL cannot hold a point cloud; write PLY")

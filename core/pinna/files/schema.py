@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinna.data import parameters
-from pinna.data.batch import MAKERS, SPLITS, Batch
+from pinna.data.batch import DETAIL_ROWS, MAKERS, SPLITS, Batch
 from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE
 from pinna.errors import PinnaError
 
@@ -13,7 +13,6 @@ FORMAT_VERSION = 1
 MAX_FACES = 20_000_000
 PICTURES: dict[str, np.dtype] = {"image": np.dtype("<u1"), "depth": np.dtype("<u2")}
 PARAMETER_ROWS = ("parameters", "target", "unrefined")
-DETAIL_ROWS = ("detail", "target_detail")
 SHARED = (
     "names",
     "faces",
@@ -23,6 +22,7 @@ SHARED = (
     "head/axes",
 )  # every other dataset has a row for each ear, except in a network or a surface solution
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
+CAMERA_FILE, PARAMETER_FILE = "cameras.json", "parameters.csv"  # in a folder of views
 SCAN_UNIT = "the scan's unit"
 METRIC_UNIT = "that of the row's metric"
 

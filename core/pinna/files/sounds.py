@@ -21,6 +21,7 @@ MOST_SAMPLES = 250_000_000
 RATES = 4000, 768_000
 _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's word for it
 _UNKNOWN_BYTES = 0x7F00_0000  # SoX, arecord and FFmpeg state this many or more when they write into a pipe
+_TAG_BYTES = 2048  # may follow the sound
 _BLOCK_FRAMES = 1 << 20
 _NUMBER = re.compile(r"((?:(?<![^_=])-)?\d+(?:\.\d+)?)")  # a hyphen is a sign only at the start, or after _ or =
 
@@ -80,6 +81,10 @@ def read_sound(place: str | Path | IO[bytes]) -> Sound:
                         f"{name} has a rate of {file.samplerate} Hz; give one from {RATES[0]:,} to {RATES[1]:,}"
                     )
                 sound = Sound(_samples(file, name, start), file.samplerate, name)
+                # libsndfile stops at the length that it estimates for an MP3, or that an RF64 from a pipe states.
+                unread = -handle.tell() + handle.seek(0, io.SEEK_END)
+                if (file.format == "MP3" or not sound.samples.size) and unread > _TAG_BYTES:
+                    raise PinnaError(f"{name} does not state its length, and cannot be read whole; give WAV or FLAC")
         except soundfile.SoundFileError:
             raise PinnaError(
                 f"{name} is cut off, or not a sound file that can be read; save it as WAV or FLAC"

@@ -38,24 +38,12 @@ def _in_proportion(shares: np.ndarray) -> Iterator[int]:
         yield split
 
 
-def _as_dataset(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Views with the rows that a dataset keeps. Beside the views of fits, other ears get a detail of zero."""
-    first = None
-    for batch in batches:
-        rows = batch.require("views", "dataset").keep("id", "parameters", "detail", "image", "depth")
-        first = rows if first is None else first
-        if "detail" in rows and "detail" not in first and "parameters" in first:
-            raise PinnaError(f"{batch.source} shows fits with detail, and the views before it do not; give it first")
-        if "detail" in first and "detail" not in rows and "parameters" in rows:
-            rows["detail"] = np.zeros((len(batch), *first["detail"].shape[1:]), np.float32)
-        yield replace(batch, kind="dataset", rows=rows)
-
-
 def pack(batches: Iterable[Batch], shares: Sequence[float] = (72, 8, 20), seed: int = 0) -> Iterator[Batch]:
     """Views as a dataset, split by ear into training, validation and test. Pictures are copied undecoded."""
     if len(shares) != len(SPLITS) or not all(share >= 0 for share in shares) or abs(sum(shares) - 100) > 1e-6:
         raise PinnaError("the split needs three percentages that add up to 100, such as 72/8/20")
-    views = _as_dataset(batches)
+    kept = "id", "parameters", "detail", "image", "depth"
+    views = (replace(batch.require("views", "dataset"), kind="dataset", rows=batch.keep(*kept)) for batch in batches)
     order, random = _in_proportion(np.array(shares, float)), np.random.default_rng(seed)
     for block in regroup(distinct(views), _BLOCK):
         splits = np.array(SPLITS)[random.permutation([next(order) for _ in range(len(block))])]

@@ -67,6 +67,8 @@ def listen(
 
     With no `gain` that is 0, or as much less as this HRTF and those in `alike` need.
     """
+    if np.shape(path)[1:] != (2,) or not len(path) or not np.isfinite(path).all():
+        raise PinnaError("a path is one or more pairs of azimuth and elevation, such as [(90, 0)]")
     sound = sound.mono().require_audible()
     heard = spatialised(hrtf, sound, path)
     peak = max(np.abs(one.samples).max() for one in (heard, *(spatialised(other, sound, path) for other in alike)))

@@ -164,6 +164,12 @@ def test_short_responses_are_cut_from_long_ones_and_do_not_wrap():
     assert np.ptp(np.abs(short).argmax(1)) * 1e6 / 48000 == pytest.approx(680, abs=40)
 
 
+def test_the_itd_of_a_low_band_does_not_depend_on_the_taps():
+    positions = np.array([[30, 0, 1.5], [90, 0, 1.5]])
+    short, long = (pinna.hrtf(ball(), replace(LOW, taps=taps, highest=1000), positions=positions) for taps in (64, 256))
+    assert short.itd() == pytest.approx(long.itd(), abs=45) and long.itd()[1] > 600
+
+
 def test_shoulders_get_a_period_that_holds_their_echo():
     bust = pinna.Mesh(ball().mesh.vertices * [1, 1, 5], ball().mesh.faces)
     assert LOW.for_head(ball().mesh).taps == 128 and LOW.for_head(bust).taps == 224

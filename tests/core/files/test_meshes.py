@@ -79,8 +79,14 @@ def test_our_glb_is_in_metres_with_y_up(tmp_path, rig):
 
 @pytest.mark.parametrize(
     ("stored", "units"),
-    [(lambda v: y_up(v) / 1000, None), (lambda v: v, None), (lambda v: v / 10, "cm"), (lambda v: v / 1000, "m")],
-    ids=["standard", "pinna 0.2", "its fit of a scan in cm", "and in m"],
+    [
+        (lambda v: y_up(v) / 1000, None),
+        (lambda v: y_up(v) / 1000, "m"),
+        (lambda v: v, None),
+        (lambda v: v / 10, "cm"),
+        (lambda v: v / 1000, None),
+    ],
+    ids=["standard", "with its unit", "pinna 0.2", "its fit of a scan in cm", "and in m"],
 )
 def test_glb_files_of_others_and_of_the_last_release(tmp_path, rig, stored, units):
     trimesh.Trimesh(stored(rig.rest), rig.faces, process=False).export(path := tmp_path / "ear.glb")
@@ -139,6 +145,7 @@ def test_a_file_with_no_unit_is_in_mm_or_by_its_size_in_metres(tmp_path, rig):
         "x, y, z\n1.5, 2, 3\nnan, nan, nan\n4, 5, 6\n",
         "X;Y;Z\n1,5;2;3\n4;5;6\n",
         "1,5 2 3\n4 5 6\n",
+        "id,Z,Y,X\n7,3,2,1.5\n8,6,5,4\n",
     ],
 )
 def test_point_clouds_as_programs_save_them(tmp_path, text):

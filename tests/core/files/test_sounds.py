@@ -38,3 +38,16 @@ def test_two_channels_never_cancel(right, gain):
     through = pinna.Hrtf(np.array([[0, 0, 1.0]]), ("left", "right"), np.zeros((2, 3)), np.ones((1, 2, 1)), 16000)
     heard, _ = pinna.listen(through, pinna.Sound(np.array([NOISE, right * NOISE]), 16000))
     assert heard.samples[0] == pytest.approx(gain * NOISE, abs=1e-6)
+
+
+def test_an_mp3_whose_length_is_underestimated_is_refused():
+    soundfile.write(buffer := io.BytesIO(), np.r_[NOISE[:4000], np.zeros(400_000)], 16000, format="mp3")
+    data = buffer.getvalue()
+    without_header = data[data.index(data[:2], data.index(b"Xing")) :]
+    with pytest.raises(pinna.PinnaError, match="does not state its length"):
+        pinna.read_sound(io.BytesIO(without_header))
+
+
+def test_unrelated_channels_and_opposite_offsets_are_no_antiphase():
+    for right in (-NOISE[::-1], NOISE[::-1], NOISE - 0.8):
+        assert not pinna.Sound(np.array([NOISE + 0.4, right]), 16000).is_antiphase

@@ -75,7 +75,7 @@ def test_an_index_is_no_id():
 
 
 def test_an_ear_may_be_called_mean_but_a_row_of_means_is_refused():
-    assert len(read("id,rms\nmean,0.7\n")) == 1 and len(read("id,rms,n\na,1,1\nb,2,1\nmean,0.7,1\n")) == 3
-    for last in ("Mean,1.7,x", "total,5,x", "total,9,"):
+    assert len(read("id,rms\nmean,0.7\n")) == 1 and len(read("id,rms,n\na,1.2,1\nb,2.1,1\nmean,0.7,1\n")) == 3
+    for last in ("Mean,1.7,x", "total,5,x", "total,9,", "Total,5,x\nAverage,1.67,x", "SD,0.6,x\nMean,1.7,x"):
         with pytest.raises(pinna.PinnaError, match="sums up"):
             read(f"id,rms,versus\na,1,x\nb,2,x\nc,2,x\n{last}\n")
