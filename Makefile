@@ -17,12 +17,12 @@ test: .venv/.test
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-# The tests at the lowest version of each package that pyproject.toml allows.
+# The tests at the lowest version of each package that pyproject.toml allows. An older typer lays its help out otherwise.
 lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > .venv-lowest/constraints.txt
 	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/constraints.txt --editable '.[test]'
-	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal -k 'not the_reference_is_current'
 
 benchmark: .venv/.benchmark
 	$(BIN)/python tests/benchmarks/speed.py

@@ -76,7 +76,8 @@ def unseen(data, score):
         ear = trimesh.Trimesh(scan.vertices - canal, scan.faces[near[scan.faces].all(1)])
         found.append([score(trimesh.Trimesh(s.vertices - canal, s.faces), ear)["rms_mm"] for s in shapes])
         print(path.stem, "with detail and without:", np.round(found[-1], 2), flush=True)
-    print(f"{len(found)} ears: mean {np.mean(found, 0).round(2)}, at most {np.max(found, 0).round(2)} mm RMS")
+    mean, median, worst = (summary(found, 0).round(2) for summary in (np.mean, np.median, np.max))
+    print(f"{len(found)} ears: mean {mean}, median {median}, at most {worst} mm RMS")
 
 
 def main():

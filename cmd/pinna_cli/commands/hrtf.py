@@ -20,7 +20,7 @@ def run(
     ear: Annotated[Ear, typer.Option(help="Which microphones to solve for.")] = Ear.both,
     microphone: Annotated[
         list[str] | None,
-        typer.Option(metavar="X,Y,Z", help="For a mesh file, in --units and the head frame; once an ear."),
+        typer.Option(metavar="X,Y,Z", help="For a mesh file, in --units and the head frame; one for each ear."),
     ] = None,
     grid: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="sphere, horizontal, median, a SOFA file or CSV.")

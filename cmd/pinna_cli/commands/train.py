@@ -100,7 +100,6 @@ def run(
     earlier = store.first(checkpoint) if resume else None
 
     from pinna.learning.architectures import architecture
-    from pinna.learning.devices import choose_device
     from pinna.learning.examples import Examples, Rendered, Stored
     from pinna.learning.training import Training
 
@@ -122,13 +121,7 @@ def run(
             examples = Stored(stack.enter_context(store.random_access(piped.place)), recipe.depth)
         if own_rig:
             matching_rig(examples.rig, "the dataset", own_rig)
-        training = Training(
-            examples,
-            recipe,
-            choose_device(device, say).type if device == "auto" else device,
-            (this_step(recipe.seed),),
-            own_rig,
-        )
+        training = Training(examples, recipe, device, (this_step(recipe.seed),), own_rig, say)
         if earlier:
             training.resume(earlier)
         supervise(training, piped, checkpoint, output)

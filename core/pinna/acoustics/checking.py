@@ -31,7 +31,7 @@ def with_microphones(head: Head, points: Sequence[np.ndarray], unit: float, note
     if unit != 1 and np.linalg.norm(places, axis=1).min() > EXTENT_MM[1] / 2:
         note("took the microphones to be in mm, since in the mesh's unit they would lie far outside any head")
         places /= unit
-    elif np.linalg.norm(places, axis=1).max() < 1:
+    elif np.linalg.norm(places, axis=1).max() < 1 and head.mesh.extent >= EXTENT_MM[0]:
         note("took the microphones to be in m, since in mm they would lie at the head's centre")
         places *= 1000
     sides = ["left" if y >= 0 else "right" for y in places[:, 1]]

@@ -106,8 +106,8 @@ def _decoded(file: IO[bytes], form: str) -> tuple[np.ndarray, np.ndarray]:
 def _from_gltf(mesh: Mesh, origin: gltf.Origin, given: str | None, name: object, note: Note) -> tuple[Mesh, str]:
     """With +z up, and its unit."""
     unit = origin.unit(mesh.extent, given)
-    if unit != (given or "m"):
-        note(f"took {name} to be in {unit}, by its size of {mesh.extent:.3g}")
+    if unit != given and (given or mesh.extent >= gltf.LEAST_IN_OTHER_UNITS):
+        note(f"took {name}, which is {mesh.extent:.3g} across, to be in {unit}")
     if origin.has_our_axes(mesh.vertices, mesh.faces):
         note(f"took {name} to have +z up, as pinna 0.2 wrote GLB")
         return mesh, unit

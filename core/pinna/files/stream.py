@@ -4,6 +4,7 @@ Numbers are unsigned, 64-bit and little-endian. Streams may follow one another.
 """
 
 import fcntl
+import io
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from pinna.data.batch import Batch, check_alike
 from pinna.errors import PinnaError
 from pinna.files import hdf5
 from pinna.files.heaps import check_heaps
+from pinna.files.shield import uninterrupted
 
 MAGIC = b"\x89PINNA\x01\n"
 MAX_BATCH_BYTES = 1 << 30
@@ -27,10 +29,10 @@ def write(pipe: IO[bytes], batches: Iterable[Batch]) -> int:
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
     first, count = None, 0
     for batch in batches:
-        with h5py.File.in_memory(block_size=1 << 20, **hdf5.OPTIONS) as file:
+        # The file is closed before it is sent, since HDF5 1.14 gives the image of an open one a wrong checksum.
+        with uninterrupted(), h5py.File(buffer := io.BytesIO(), "w", **hdf5.OPTIONS) as file:
             count += hdf5.write(file, [batch])
-            file.flush()
-            image = file.id.get_file_image()
+        image = buffer.getbuffer()
         if first is None:
             first = batch.take(slice(0))
             pipe.write(MAGIC)

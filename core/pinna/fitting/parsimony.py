@@ -4,7 +4,7 @@ import numpy as np
 
 from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, PARAMETERS
 
-SIGNIFICANT_SDS = 4.5  # noise alone passes this for about one ear in a thousand
+SIGNIFICANT_SDS = 4.5  # Gaussian noise alone takes some one of 90 parameters past this in under one ear in a thousand
 _MEMBERS = [np.flatnonzero([parameter.group == group for parameter in PARAMETERS]) for group in GROUPS]
 
 

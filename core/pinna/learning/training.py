@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from pinna.aliases import Note
 from pinna.data.batch import Batch
 from pinna.errors import PinnaError
 from pinna.files import store
@@ -50,11 +51,12 @@ class Training:
         device: str = "auto",
         history: tuple[str, ...] = (),
         rig: Rig | None = None,
+        note: Note = str,
     ) -> None:
         low, high = examples.bounds
         if (low == high).all():
             raise PinnaError("all training ears are the same, so there is nothing to learn; use a --spread above 0")
-        self.examples, self.recipe, self.device = examples, recipe, choose_device(device)
+        self.examples, self.recipe, self.device = examples, recipe, choose_device(device, note)
         self.history = examples.history + history
         torch.manual_seed(int(np.random.SeedSequence([recipe.seed, 0]).generate_state(1)[0]))
         task = Task(examples.cameras, recipe.depth, np.flatnonzero(low < high), low, rig_at_hand(examples.rig, rig))
