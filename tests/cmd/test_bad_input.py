@@ -85,6 +85,7 @@ def test_a_closed_pipe_ends_quietly_and_wrong_usage_is_status_2(shell):
         ("mesh parameters.h5 --format stl -o a.ply", "--format"),
         ("measure parameters.h5 --units m", "--units"),
         ("measure --units m < parameters.h5", "--units"),
+        ("show --units m < parameters.h5", "--units"),
         ("pack views.h5 --depth-encoding m -o a.h5", "--depth-encoding"),
         ("distance predictions.h5 --in-order", "--in-order"),
         ("table parameters.h5 --lossy", "--lossy"),

@@ -59,7 +59,10 @@ def run(
     else:
         inputs = Source([source], rig, units, any_size=True)
         scores = source and format_of(source) in TEXT and source.is_file() and not holds_parameters(source)
-        batches = inputs.read(source) if is_foreign(source) and not scores else read_any(place(source))
+        imported = is_foreign(source) and not scores
+        if not imported and units != "mm":
+            refuse_unused(context, "for pinna's own data or a table of scores", "units")
+        batches = inputs.read(source) if imported else read_any(place(source))
         description = describe(batches, sys.maxsize if versus else ears)
         facts = description.facts
         if description.head.kind not in ("parameters", "meshes"):
