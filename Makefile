@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lowest benchmark template network reference
+.PHONY: install demo test quick lowest benchmark template network reference
 
 install: .venv/.plain
 
@@ -17,6 +17,9 @@ test: .venv/.test
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
+quick: .venv/.test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+
 # The tests at the lowest version of each package that pyproject.toml allows. An older typer lays its help out otherwise.
 lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
@@ -27,7 +30,7 @@ lowest:
 benchmark: .venv/.benchmark
 	$(BIN)/python tests/benchmarks/speed.py
 
-# Rebuilds the stored rig from core/pinna/anatomy. This changes the rig's digest.
+# Builds a rig from core/pinna/anatomy, and stores it under its digest beside the released ones.
 template: .venv/.template
 	$(BIN)/python -m pinna.anatomy
 

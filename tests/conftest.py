@@ -41,7 +41,7 @@ def rig():
 @pytest.fixture(scope="session")
 def draw():
     def parameters(n, **options):
-        return np.vstack([batch.rows["parameters"] for batch in pinna.sample(n, **options)])
+        return np.vstack([batch.parameters for batch in pinna.sample(n, **options)])
 
     return parameters
 

@@ -7,7 +7,8 @@ import numpy as np
 import typer
 
 from pinna.aliases import Row
-from pinna.data.batch import join
+from pinna.data.ears import Ears
+from pinna.data.joining import join, only_ear
 from pinna.data.parameters import NAMES
 from pinna.files.sounds import read_ranks, read_sound, recordings
 from pinna.rig.interface import matching_rig
@@ -16,7 +17,6 @@ from pinna.sound.metrics import Metrics
 from pinna.sound.protocol import Series
 from pinna_cli.inputs import Source
 from pinna_cli.messages import status
-from pinna_cli.outputs import only_ear
 
 if TYPE_CHECKING:
     from pinna.sound.audibility import Experiment, Trial
@@ -53,17 +53,17 @@ def on_sounds(
 def ear_trials(
     what: list[str], inputs: Source, base: Path | None, reach: float | None, settings: int, ears: int
 ) -> list["Trial"]:
-    from pinna.sound.audibility import Ear, prediction_trials, sweep
+    from pinna.sound.audibility import prediction_trials, sweep, undeformed
 
     if what[0] not in NAMES:
         return prediction_trials([join(list(inputs.read(Path(name)))) for name in what], ears, inputs.rig)
     if len(what) > 1:
         raise typer.BadParameter("give one ear parameter")
     if not base:
-        return [sweep(what[0], reach, settings)]
-    anchor = only_ear(inputs.read(base), "--base", "give one, as `pinna fit --side` makes it").require("parameters")
+        return [sweep(what[0], reach, settings, undeformed(inputs.rig))]
+    anchor = only_ear(inputs.read(base), "--base", "give one, as `pinna fit --side` makes it").require(Ears)
     matching_rig(anchor.rig, anchor.source, inputs.rig)
-    return [sweep(what[0], reach, settings, Ear.of(anchor))]
+    return [sweep(what[0], reach, settings, anchor)]
 
 
 def on_ears(trials: list["Trial"], experiment: "Experiment", ranks: Path | None, plot: Path | None) -> list[list[Row]]:

@@ -7,7 +7,7 @@ from typing import IO
 
 import typer
 
-from pinna.data.batch import Batch
+from pinna.data.record import Record
 from pinna.files import store
 from pinna.files.meshes import READABLE, format_of, mesh_batch
 from pinna.rig.interface import Rig, default_rig
@@ -80,7 +80,7 @@ class Source:
         self.rig, self.units, self.depth_encoding = load_rig(rig), units, depth_encoding
         self.any_size = any_size
 
-    def read(self, path: Path | None) -> Iterator[Batch]:
+    def read(self, path: Path | None) -> Iterator[Record]:
         if path is None or not is_foreign(path):
             return self._by_content(place(path))
         if path.is_dir():
@@ -95,16 +95,16 @@ class Source:
             return iter([self._table(path)])
         return iter([mesh_batch(path, self.units, say, self.any_size)])
 
-    def read_all(self, paths: Sequence[Path] | None) -> Iterator[Batch]:
+    def read_all(self, paths: Sequence[Path] | None) -> Iterator[Record]:
         places(paths)
         return (batch for path in paths or [Path("-")] for batch in self.read(path))
 
-    def _table(self, file: store.Place) -> Batch:
+    def _table(self, file: store.Place) -> Record:
         from pinna.exchange.parameter_tables import read_parameters
 
         return read_parameters(file, self.rig, self.units)
 
-    def _by_content(self, where: store.Place) -> Iterator[Batch]:
+    def _by_content(self, where: store.Place) -> Iterator[Record]:
         """Stdin has no name, and may be a table of parameters."""
         with store.peeked(where) as (file, source, ours):
             if ours and self._units_unused:

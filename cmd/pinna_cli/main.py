@@ -4,14 +4,16 @@ import errno
 import os
 import signal
 import sys
+import warnings
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, PinnaWarning
 from pinna.version import __version__
-from pinna_cli.messages import hush, say
+from pinna_cli.messages import hush, reword_with, say, status
+from pinna_cli.wording import Wording
 
 COMMANDS = (
     "sample",
@@ -67,16 +69,33 @@ def _pinna(
     """
 
 
+def _say_warnings() -> None:
+    """Show each `PinnaWarning` as a message of the command, and all other warnings as Python does."""
+    as_python_does = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+        if category is PinnaWarning:
+            say(str(message))
+        else:
+            as_python_does(message, category, *place, **options)
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", PinnaWarning)
+
+
 def main() -> None:
-    # The library spreads work over its own threads, beside which those of BLAS would only spin.
+    # The library has its own threads. OpenBLAS then need not even start its own, which would spin for a while.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP, and that must stay
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     # Always buffered: under PYTHONUNBUFFERED, a write that the pipe takes only in part would lose the rest in silence.
     sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    command = typer.main.get_command(app)
+    reword_with(Wording(command))
+    _say_warnings()
     try:
-        app(prog_name="pinna")
+        command(prog_name="pinna")
     except PinnaError as error:
         hush(False)
         say(str(error))
@@ -91,3 +110,5 @@ def main() -> None:
     except MemoryError:
         say("out of memory; use smaller views, batches or meshes")
         sys.exit(1)
+    finally:
+        status()

@@ -1,23 +1,32 @@
 """Messages and progress, all on stderr."""
 
 import os
-import shutil
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
-from typing import TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
 
 from pinna.errors import printable
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 Item = TypeVar("Item", bound=Sized)
-_CLEAR = "\r\x1b[K"
+LOG_SECONDS = 20  # between reports of progress, where stderr is a log
+QUIET_SECONDS = 1  # a stage that ends sooner shows no count
+
 _hushed = False
+_reworded: Callable[[str], str] = str
+_shown: "Progress | None" = None
 
 
-def _line(text: str) -> str:
-    return f"{' '.join(['pinna', *sys.argv[1:2]])}: {printable(text)}"
+def reword_with(wording: Callable[[str], str]) -> None:
+    """Pass all messages through this from now on."""
+    global _reworded
+    _reworded = wording
 
 
 def hush(quiet: bool = True) -> None:
@@ -26,40 +35,91 @@ def hush(quiet: bool = True) -> None:
     _hushed = quiet
 
 
-def _send(text: str) -> None:
-    if _hushed:
+def _line(text: str) -> str:
+    return f"{' '.join(['pinna', *sys.argv[1:2]])}: {printable(_reworded(text))}"
+
+
+@cache
+def _display() -> "Progress":
+    """One line with a bar, which leaves nothing behind. stdout carries data, so rich must not take it over."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(20)
+    options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
+    return Progress(*columns, console=Console(stderr=True), **options)  # type: ignore[arg-type]
+
+
+def status(text: str = "", share: float | None = None) -> None:
+    """A line that the next one replaces, with the `share` of the work that is done. Only a terminal shows it.
+
+    No text clears it.
+    """
+    global _shown
+    if _hushed or not sys.stderr.isatty():
         return
-    with suppress(OSError):  # a log that has gone away must not end hours of work
-        sys.stderr.write(text)
-        sys.stderr.flush()
+    with suppress(OSError):
+        if _shown and not text:
+            _shown.stop()
+            _shown.remove_task(_shown.task_ids[0])
+            _shown = None
+        elif _shown:
+            total = None if share is None else 1
+            _shown.update(_shown.task_ids[0], description=_line(text), completed=share, total=total)
+        elif text:
+            _shown = _display()
+            _shown.add_task(_line(text), total=None if share is None else 1, completed=share or 0)  # type: ignore
+            _shown.start()
+            _shown.console.show_cursor()  # a stage that is killed could not bring it back
 
 
 def say(text: str) -> None:
     """One line that stays."""
-    _send(_CLEAR * sys.stderr.isatty() + _line(text) + "\n")
+    if _hushed:
+        return
+    status()
+    with suppress(OSError):  # a log that has gone away must not end hours of work
+        sys.stderr.write(_line(text) + "\n")
+        sys.stderr.flush()
 
 
-def status(text: str = "") -> None:
-    """A line that the next one replaces, shown only on a terminal. No text clears it."""
-    if sys.stderr.isatty():
-        _send(_CLEAR + (_line(text)[: shutil.get_terminal_size().columns - 1] if text else ""))
+class Reporter:
+    """Shows the progress of long work: on a terminal as a status, and in a log as a line now and then."""
+
+    def __init__(self, log_seconds: float = LOG_SECONDS) -> None:
+        self._log_seconds = log_seconds
+        self._logged = time.monotonic()
+
+    def __call__(self, text: str, share: float | None = None) -> None:
+        if sys.stderr.isatty():
+            status(text, share)
+        elif time.monotonic() - self._logged > self._log_seconds:
+            self.log(text)
+
+    def log(self, text: str) -> None:
+        """A line that stays in either case."""
+        say(text)
+        self._logged = time.monotonic()
 
 
 def counted(items: Iterable[Item]) -> Iterator[Item]:
     """Pass batches on and show the number of ears so far, in the last stage of a pipe only."""
-    last = not stat.S_ISFIFO(os.fstat(1).st_mode)
-    count, start = 0, time.monotonic()
+    is_last_stage = not stat.S_ISFIFO(os.fstat(1).st_mode)
+    count = 0
+    start = time.monotonic()
     for item in items:
         yield item
         count += len(item)
-        if last and (seconds := time.monotonic() - start) > 1:
+        seconds = time.monotonic() - start
+        if is_last_stage and seconds > QUIET_SECONDS:
             status(f"{count:,} ears, {count / seconds:,.1f} a second")
-    if last:
-        status()
+    status()
 
 
 def duration(seconds: float) -> str:
+    """In the largest unit of which it has two."""
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
-            return f"{seconds / length:,.{int(seconds < 10 * length)}f} {unit}"
+            decimals = 1 if seconds < 10 * length else 0
+            return f"{seconds / length:,.{decimals}f} {unit}"
     return f"{seconds:.0f} s"

@@ -13,7 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from pinna.data.batch import Batch, regroup, step
+from pinna.data.ears import Ears
+from pinna.data.fits import Fits
+from pinna.data.history import step
+from pinna.data.record import Record, Wanted
+from pinna.data.table import Table
 from pinna.errors import PinnaError
 from pinna.files import store, stream, tables
 from pinna.files.atomic import cannot_write, new_file, refuse_input, reserve
@@ -30,28 +34,21 @@ def this_step(seed: int | None = None, private: Collection[Path] = ()) -> str:
     return step(shlex.join(["pinna", *(word for word in sys.argv[1:] if Path(word) not in private)]), seed)
 
 
-def stamped(batches: Iterable[Batch], seed: int | None = None, private: Collection[Path] = ()) -> Iterator[Batch]:
+def stamped(batches: Iterable[Wanted], seed: int | None = None, private: Collection[Path] = ()) -> Iterator[Wanted]:
     """The batches with this command at the end of their history."""
     entry = this_step(seed, private)
     return (b if b.history[-1:] == (entry,) else replace(b, history=(*b.history, entry)) for b in batches)
 
 
-def only_ear(batches: Iterable[Batch], output: object, remedy: str) -> Batch:
-    """The input's single ear, for an output that holds no more."""
-    ears = regroup(batches, 1)
-    first = next(ears)
-    if next(ears, None):
-        raise PinnaError(f"{output} can hold one ear, but there are several; {remedy}")
-    return first
-
-
-def parameters_alone(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Batches for a CSV table or a Blender file. Says at the end what else they held."""
+def parameters_alone(batches: Iterable[Record]) -> Iterator[Ears]:
+    """Ears for a CSV table or a Blender file. Says at the end what else they held."""
     others: set[str] = set()
     for batch in batches:
-        others |= batch.require("parameters").rows.keys() - {"id", "parameters"}
-        others |= {"the head"} if "head/vertices" in batch.shared else set()
-        yield batch
+        ears = batch.require(Ears)
+        others |= ears.rows.keys() - {"id", "parameters"}
+        if isinstance(ears, Fits) and any(ears.head):
+            others.add("the head")
+        yield ears
     if others:
         say(f"this format holds the parameters alone, and leaves out {', '.join(sorted(others))}")
 
@@ -121,7 +118,7 @@ def _stdout() -> Iterator[None]:
         raise
 
 
-def _fill_stdout(batches: Iterable[Batch]) -> None:
+def _fill_stdout(batches: Iterable[Record]) -> None:
     """HDF5 reads back what it writes, but the shell opened the file for writing only."""
     with suppress(FileNotFoundError, PermissionError), open("/dev/fd/1", "r+b", buffering=0) as file:
         store.write_into(file.fileno(), batches)
@@ -148,7 +145,7 @@ class Sink:
             raise PinnaError(f"this stage writes HDF5, which {path} does not name; end the name in .h5")
         self.path = path and claim(path, force, inputs)
 
-    def write(self, batches: Iterable[Batch], seed: int | None = None, private: Collection[Path] = ()) -> None:
+    def write(self, batches: Iterable[Record], seed: int | None = None, private: Collection[Path] = ()) -> None:
         batches = stamped(counted(batches), seed, private)
         if self.path and self.path.suffix.lower() == ".csv":
             from pinna.exchange.parameter_tables import write_plain
@@ -180,19 +177,19 @@ def print_bytes(data: bytes) -> None:
 class TableSink:
     """A table's output: aligned for people, CSV for programs, JSON on request, or a file by its suffix."""
 
-    def __init__(self, path: Path | None, json: bool, force: bool, inputs: Paths = None, aligned: bool = False) -> None:
+    def __init__(self, path: Path | None, json: bool, force: bool, inputs: Paths = None) -> None:
         self.path = None if path is None or str(path) == "-" else claim(path, force, inputs)
         if self.path and format_of(self.path) in OTHER_FORMATS:
             raise PinnaError(f"this writes a table, which {path} does not name; end the name in .csv, .jsonl or .h5")
         suffix = self.path.suffix.lower() if self.path else ""
         self.json, self.hdf5 = json or suffix in (".json", ".jsonl"), suffix in (".h5", ".hdf5")
-        self.aligned = aligned or (not self.path and watched())
+        self.aligned = not self.path and watched()
         if self.json and self.hdf5:
             raise PinnaError(f"--json does not fit {path}; leave it out, or end the name in .jsonl")
 
-    def _print(self, file: IO[str], sections: Sequence[Batch | list[dict[str, Any]]]) -> None:
-        def rows(section: Batch | list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
-            return tables.rows_of(section) if isinstance(section, Batch) else section
+    def _print(self, file: IO[str], sections: Sequence[Table | list[dict[str, Any]]]) -> None:
+        def rows(section: Table | list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+            return section.each_row() if isinstance(section, Table) else section
 
         everything = (row for section in sections for row in rows(section))
         if self.json:
@@ -206,7 +203,7 @@ class TableSink:
                 file, {name: None for section in sections for name in next(iter(rows(section)))}, everything
             )
 
-    def write(self, *sections: Batch | list[dict[str, Any]]) -> None:
+    def write(self, *sections: Table | list[dict[str, Any]]) -> None:
         """Sections stand apart when aligned, and otherwise share one header."""
         sections = tuple(filter(len, sections))
         if not self.path:
@@ -216,8 +213,8 @@ class TableSink:
             first = sections[0]
             table = (
                 first
-                if isinstance(first, Batch)
-                else tables.table(row for s in sections if isinstance(s, list) for row in s)
+                if isinstance(first, Table)
+                else Table.of(row for s in sections if isinstance(s, list) for row in s)
             )
             store.write(self.path, replace(table, history=(*table.history, this_step())))
         else:

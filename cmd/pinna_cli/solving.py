@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pinna.acoustics.head import Head
-from pinna.acoustics.identity import solver_name
-from pinna.acoustics.simulation import Simulation
-from pinna.acoustics.solution import Settings, Solution
 from pinna.cluster import cluster
+from pinna.data.head import Head
 from pinna.errors import PinnaError
 from pinna.exchange.mesh2hrtf import project_head, write_project
 from pinna.files import store
+from pinna.solver.identity import solver_name
+from pinna.solver.simulation import Simulation
+from pinna.solver.solution import Settings, Solution
 from pinna_cli.messages import duration, say, status
 from pinna_cli.outputs import this_step
 

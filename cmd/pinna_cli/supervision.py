@@ -117,5 +117,5 @@ def supervise(training: "Training", piped: PipedData, checkpoint: Path, output: 
     result = training.result()
     store.write(output, result)
     checkpoint.unlink(missing_ok=True)
-    losses = result.shared["losses"][:, 1]
-    say(f"wrote {result.rows['id'][0]} to {output}: epoch {losses.argmin() + 1}, validation loss {losses.min():.4g}")
+    losses = result.losses[:, 1]
+    say(f"wrote {result.name} to {output}: epoch {losses.argmin() + 1}, validation loss {losses.min():.4g}")

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pinna.aliases import Note
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, warn
 from pinna.parallel import Workers
 
 CONNECT_SECONDS = 15
 
 
 @contextmanager
-def cluster(address: str | None, note: Note = str) -> Iterator[Workers | None]:
+def cluster(address: str | None, note: Note = warn) -> Iterator[Workers | None]:
     """The workers of the scheduler at an address such as tcp://host:8786, or None without one."""
     if address is None:
         yield None
@@ -21,7 +21,7 @@ def cluster(address: str | None, note: Note = str) -> Iterator[Workers | None]:
         from distributed import Client, KilledWorker
         from distributed.client import FutureCancelledError
     except ImportError:
-        raise PinnaError("--scheduler needs the extra `cluster`; install it with pip install '.[cluster]'") from None
+        raise PinnaError("`scheduler` needs the extra `cluster`; install it with pip install '.[cluster]'") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

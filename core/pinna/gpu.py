@@ -42,7 +42,7 @@ def gpu() -> "torch.device":
     if SIMULATED:
         return torch.device("cpu")
     if reason := why_no_gpu():
-        raise PinnaError(f"{reason}; install a driver and a torch that suit the GPU, or use --device cpu")
+        raise PinnaError(f"{reason}; install a driver and a torch that suit the GPU, or use `device='cpu'`")
     return torch.device("cuda", torch.cuda.current_device())
 
 
@@ -57,7 +57,7 @@ def within_memory(remedy: str) -> Iterator[None]:
         torch, text = sys.modules.get("torch"), str(error)
         of_torch = torch is not None and isinstance(error, torch.OutOfMemoryError)
         if of_torch or any(words in text for words in ("CUDA error: out of memory", "OUT_OF_MEMORY", "ALLOC_FAILED")):
-            raise PinnaError(f"the GPU is out of memory; {remedy}, or use --device cpu") from None
+            raise PinnaError(f"the GPU is out of memory; {remedy}, or use `device='cpu'`") from None
         if "DefaultCPUAllocator" in text:
             raise PinnaError(f"out of memory; {remedy}") from None
         raise

@@ -2,27 +2,67 @@
 
 import os
 import resource
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 
 def cores() -> int:
-    """The cores that this process may use, which under Slurm or taskset is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use: under Slurm, taskset or a container's quota, fewer than the machine has."""
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def rank_and_size() -> tuple[int, int]:
     """This process's number among those that torchrun started, and how many they are."""
     size = int(os.environ.get("WORLD_SIZE", 1))
-    return int(os.environ.get("RANK", 0)) * (size > 1), size
+    return int(os.environ.get("RANK", 0)) if size > 1 else 0, size
+
+
+@lru_cache(maxsize=1)
+def _openblas(modules: int) -> Any:
+    """Finding the loaded libraries takes 10 ms, so it is repeated only once the number of `modules` has changed."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(internal_api="openblas")
+
+
+class _BlasLimit:
+    """OpenBLAS has one setting for the whole process, and pools overlap in any order. The last to end restores it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._users = 0
+        self._limits = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limits.enter_context(_openblas(len(sys.modules)).limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limits.close()
+
+
+# A context or a decorator for work on pinna's own threads, beside which those of numpy and SciPy would only spin.
+one_blas_thread = _BlasLimit()
 
 
 @dataclass(frozen=True)
@@ -55,16 +95,26 @@ def ordered_map(
     threads = threads or cores()
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from _in_order(pool, work, items, lambda: ahead or 2 * threads)
+        with one_blas_thread():
+            yield from _in_order(pool, work, items, lambda: ahead or 2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def _cgroup_limits() -> Iterator[int]:
+    """The bytes that Linux allows this process's control group, and each group above it."""
+    own = Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip()
+    group = Path("/sys/fs/cgroup" + own)
+    for folder in (group, *group.parents):
+        file = folder / "memory.max"
+        if file.exists() and (text := file.read_text().strip()).isdigit():
+            yield int(text)
+
+
 def memory() -> int:
     """The bytes that this process may use, which in a container, under Slurm or under ulimit is less than all."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limits = [installed, resource.getrlimit(resource.RLIMIT_AS)[0]]
     with suppress(OSError):
-        group = Path("/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
-        files = (folder / "memory.max" for folder in (group, *group.parents))
-        limits += [int(text) for file in files if file.exists() and (text := file.read_text().strip()).isdigit()]
+        limits += _cgroup_limits()
     return min(limit for limit in limits if limit > 0)

@@ -21,12 +21,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 import pinna
-from pinna.acoustics.soundness import is_sound
-from pinna.data.batch import regroup
 from pinna.data.directions import spherical
 from pinna.data.hrtf import decibels
+from pinna.data.joining import regroup
 from pinna.exchange.mesh2hrtf import write_project
 from pinna.fitting.scans import fit_batch
+from pinna.geometry.validity import is_valid_solid
 
 BERLIN_CANALS = np.array([[0, 66.2, 0], [3, -66.3, 0]])  # mm; model-labelled
 
@@ -88,8 +88,8 @@ def fineness(data):
 def scan(data):
     """The fitted ears, with and without detail, and the template in their place, against the scan's own ears."""
     raw, fit = berlin(data)
-    plain = replace(fit, rows=fit.without("detail"))
-    template = replace(plain, rows={**plain.rows, "parameters": np.tile(pinna.DEFAULT, (2, 1))})
+    plain = replace(fit, detail=None)
+    template = replace(plain, parameters=np.tile(pinna.DEFAULT, (2, 1)))
     settings, heads = pinna.Settings(highest=16000), {"detail": fit, "parameters": plain, "template": template}
     heads = {name: pinna.head([batch]) for name, batch in heads.items()}
     # The scan goes into the fitted heads' frame, which the two canals and the ears' axes give.
@@ -121,7 +121,7 @@ def measured(data):
 
 
 def heads(ears=100):
-    made = [is_sound(pinna.head([ear]).mesh) for ear in regroup(pinna.sample(int(ears), 3, ["all"]), 1)]
+    made = [is_valid_solid(pinna.head([ear]).mesh) for ear in regroup(pinna.sample(int(ears), 3, ["all"]), 1)]
     print(f"{sum(made)} of {len(made)} are closed, manifold and free of self-intersections")
 
 

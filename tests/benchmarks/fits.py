@@ -7,6 +7,7 @@ DATA has ears/aligned/*.ply, people/hutubs/*_left.ply and the judge, tools/score
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy.spatial.transform import Rotation
 
 import pinna
 from pinna.data.cameras import Cameras
-from pinna.files.meshes import each_mesh
+from pinna.data.meshes import each_mesh
 from pinna.fitting.scans import fit_batch
 from pinna.fitting.skin import skin_of
 
@@ -57,7 +58,7 @@ def fitted(scan, **options):
     """The fit, its mesh on the scan, and the same without detail."""
     (fit,) = pinna.fit(scan, **options)
     batch = fit_batch([fit], scan, "ear")
-    bare = pinna.Batch(batch.kind, batch.keep("id", "parameters", "side", "transform"), batch.shared, batch.rig)
+    bare = replace(batch, detail=None)
     return fit, *(shape for _, shape in each_mesh(pinna.mesh([batch, bare])))
 
 

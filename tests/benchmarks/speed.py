@@ -17,7 +17,7 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 import igl
 
 import pinna
-from pinna.files.meshes import each_mesh
+from pinna.data.meshes import each_mesh
 from pinna.files.sounds import encode
 from pinna.files.tables import read_table
 from pinna.learning.examples import Rendered

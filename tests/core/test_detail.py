@@ -8,7 +8,7 @@ import pytest
 import pinna
 from pinna.exchange.folders import read_folder, write_folder
 from pinna.metrics.scoring import prediction_pairs
-from pinna.sound.audibility import Ear, prediction_trials, sweep
+from pinna.sound.audibility import prediction_trials, sweep
 
 CAMERAS = pinna.Cameras.standard(1, 32)
 
@@ -17,14 +17,14 @@ CAMERAS = pinna.Cameras.standard(1, 32)
 def fit(rig):
     bare = pinna.parameter_batch(["fit"], pinna.DEFAULT[None])
     detail = np.float32(0.5 * np.sin(rig.rest / 8))[None]
-    return replace(bare, rows={**bare.rows, "detail": detail, "side": np.array(["right"])})
+    return replace(bare, detail=detail, side=np.array(["right"]))
 
 
 @pytest.mark.parametrize("way", ["direct", "meshes", "meshes of pinna 0.2", "folder", "dataset"])
 def test_predictions_are_scored_against_the_ear_that_was_drawn(fit, rig, tmp_path, way):
     (source,) = pinna.mesh([fit]) if "meshes" in way else [fit]
     if "0.2" in way:
-        source = replace(source, rows=source.without("detail"))
+        source = replace(source, detail=None)
     views = pinna.render([source], CAMERAS)
     if way == "folder":
         list(write_folder(tmp_path / "shots", views))
@@ -34,14 +34,16 @@ def test_predictions_are_scored_against_the_ear_that_was_drawn(fit, rig, tmp_pat
     pinna.write(path := tmp_path / "predictions.h5", pinna.predict(views, split="all", refine=False))
     true = rig.rest + fit.rows["detail"][0]
     assert next(prediction_pairs(pinna.read(path))).b.vertices == pytest.approx(true, abs=1e-4)
-    assert prediction_trials([pinna.load(path)], 1)[0].true.mesh(rig).vertices == pytest.approx(true, abs=1e-4)
+    assert next(pinna.mesh([prediction_trials([pinna.load(path)], 1)[0].true])).vertices[0] == pytest.approx(
+        true, abs=1e-4
+    )
 
 
 def test_a_sweep_keeps_the_detail_of_its_base(fit, rig):
-    trial = sweep("tragus.scale", None, 4, Ear.of(fit))
+    trial = sweep("tragus.scale", None, 4, fit)
     for ear in (trial.true, *(ear for _, ear in trial.others)):
-        (meshes,) = pinna.mesh([ear.batch("ear", rig)])
-        assert meshes.rows["vertices"][0] - rig.vertices(ear.parameters) == pytest.approx(fit.rows["detail"][0])
+        (meshes,) = pinna.mesh([ear], frame="ear")
+        assert meshes.as_left().vertices[0] - rig.vertices(ear.parameters[0]) == pytest.approx(fit.rows["detail"][0])
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -57,5 +57,5 @@ def test_running_out_of_gpu_memory_is_said_in_words(monkeypatch):
     with pytest.raises(pinna.PinnaError, match="GPU is out of memory"):
         list(pinna.predict(pinna.render(pinna.sample(1), pinna.Cameras.standard(1, 16))))
     recipe = Recipe("cascade", 1, ears=2, views=1, size=16)
-    with pytest.raises(pinna.PinnaError, match="--batch-size"):
+    with pytest.raises(pinna.PinnaError, match="`batch_size`"):
         list(Training(Rendered(recipe), recipe, "cpu").steps())

@@ -21,7 +21,7 @@ from pinna.files.grids import read_grid
 from pinna.files.meshes import FileNames, encode
 from pinna.files.sounds import encode as encode_sound
 from pinna.files.sounds import read_ranks
-from pinna.metrics.distances import nearest
+from pinna.geometry.nearest import distances_to
 from pinna.report.description import describe
 from pinna.rig.bones import pose_matrices
 
@@ -69,7 +69,7 @@ def test_derivatives_predict_small_steps(rig, ear, way):
 def test_distances_are_exact(a, b, blend):
     alike = a + blend**4 * np.resize(b, a.shape)  # as many points, from near to far
     for other in (b, alike):
-        assert nearest(a, pinna.Mesh(other, BOX.faces[:0])) == pytest.approx(cdist(a, other).min(1), abs=1e-9)
+        assert distances_to(pinna.Mesh(other, BOX.faces[:0]), a) == pytest.approx(cdist(a, other).min(1), abs=1e-9)
 
 
 @given(clouds, clouds, clouds)

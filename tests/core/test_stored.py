@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.acoustics.responses import responses
-from pinna.acoustics.solution import Solution
-from pinna.data.batch import MAKERS
+from pinna.files.batch import KINDS
+from pinna.solver.responses import responses
+from pinna.solver.solution import Solution
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -25,7 +25,7 @@ def test_each_opens_whole(path):
 
 
 def test_every_kind_is_there():
-    assert {pinna.load(path).kind for path in STORED.glob("*.h5")} == set(MAKERS)
+    assert {pinna.load(path).kind for path in STORED.glob("*.h5")} == set(KINDS)
 
 
 def test_they_still_mean_the_same():
@@ -56,7 +56,7 @@ def test_they_still_mean_the_same():
 @pytest.mark.parametrize(
     ("name", "attribute", "value", "line", "words"),
     [
-        ("views.h5", "format_version", 2, "show", "format version 2"),
+        ("views.h5", "format_version", 3, "show", "format version 3"),
         ("fit.h5", "rig", "0123", "head", "another rig"),
         ("predictions.h5", "rig", "0123", "sensitivity", "another rig"),
         ("predictions.h5", "rig", "0123", "show -o p.png", "another rig"),

@@ -12,6 +12,7 @@ def run(
 
     Example: pinna cat views-1.h5 views-2.h5 -o views.h5
     """
+    from pinna.data.views import Dataset
     from pinna.errors import PinnaError
     from pinna.learning.dataset import distinct
     from pinna_cli.inputs import Source
@@ -23,4 +24,4 @@ def run(
     if first.kind == "network" and next(rest, None):
         raise PinnaError("a network cannot be joined with anything; keep each in its own file")
     batches = chain([first], rest)
-    sink.write(distinct(batches) if first.kind == "dataset" else batches)
+    sink.write(distinct(batch.require(Dataset) for batch in batches) if first.kind == "dataset" else batches)

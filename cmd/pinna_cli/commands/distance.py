@@ -33,11 +33,12 @@ def run(
 
     Example: pinna distance pred.ply target.ply
     """
-    from pinna.data.batch import Histories
+    from pinna.data.history import Histories
+    from pinna.data.table import Table
     from pinna.errors import PinnaError
-    from pinna.files import store, tables
+    from pinna.files import store
     from pinna.files.meshes import COLOURED, format_of, write_mesh
-    from pinna.metrics.distances import nearest
+    from pinna.geometry.nearest import distances_to
     from pinna.metrics.scoring import Pair, matched_pairs, prediction_pairs, score
     from pinna_cli.inputs import Source, is_foreign, place
     from pinna_cli.messages import counted, say
@@ -54,22 +55,22 @@ def run(
     worst: list[tuple[float, Pair]] = []
 
     def rows(pairs: Iterable[Pair]) -> Iterator[dict[str, Any]]:
-        for pair, found in score(pairs, surface, regions, inputs.rig):
+        for pair, found in score(pairs, surface, regions):
             worst[:] = [max([*worst, (float(found[0]["median"]), pair)], key=lambda entry: entry[0])]
             yield from found
 
     with ExitStack() as stack:
         if b is None:
-            table = tables.table(rows(prediction_pairs(shapes, inputs.rig)))
+            table = Table.of(rows(prediction_pairs(shapes, inputs.rig)))
         else:
             targets = next(inputs.read(b)) if is_foreign(b) else stack.enter_context(store.random_access(place(b)))
-            histories.seen[targets.history] = None
-            table = tables.table(rows(matched_pairs(shapes, targets, in_order, inputs.rig)))
+            histories.add(targets.history)
+            table = Table.of(rows(matched_pairs(shapes, targets, in_order, inputs.rig)))
     if error_mesh:
         from pinna.report.pictures import error_colours
 
         pair = worst[0][1]
-        errors = nearest(pair.a.vertices, pair.b, surface)
+        errors = distances_to(pair.b, pair.a.vertices, surface)
         write_mesh(error_mesh, pair.a, error_colours(errors, errors.max()))
         say(f"{error_mesh} shows {pair.labels['id']}, from violet at 0 to yellow at {errors.max():.3g} mm")
     sink.write(replace(table, history=histories.merged))

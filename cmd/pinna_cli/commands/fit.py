@@ -54,8 +54,9 @@ def run(
 
     from pinna.cluster import cluster
     from pinna.errors import PinnaError
-    from pinna.files.meshes import FileNames, Mesh, read_scan
+    from pinna.files.meshes import FileNames, read_scan
     from pinna.fitting.scans import attempt, fit, fit_batch
+    from pinna.geometry.mesh import Mesh
     from pinna.rig.interface import default_rig
     from pinna_cli.inputs import load_rig, places
     from pinna_cli.messages import say

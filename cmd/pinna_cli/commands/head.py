@@ -24,8 +24,8 @@ def run(
 
     Example: pinna fit scan.ply | pinna head | pinna hrtf -o me.sofa
     """
-    from pinna.acoustics.head import head
     from pinna.files.meshes import WRITABLE, format_of, write_mesh
+    from pinna.heads.making import head
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
     from pinna_cli.outputs import Sink, claim

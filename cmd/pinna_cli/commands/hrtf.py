@@ -66,19 +66,19 @@ def run(
 
     import numpy as np
 
-    from pinna.acoustics.checking import checked, with_microphones
-    from pinna.acoustics.head import Head
-    from pinna.acoustics.responses import check_outside, responses
-    from pinna.acoustics.solution import Settings, Solution
-    from pinna.data.batch import CONTENTS
+    from pinna.data.head import Head
+    from pinna.data.joining import only_ear
     from pinna.errors import PinnaError
     from pinna.files.grids import read_grid
     from pinna.files.meshes import MILLIMETRES, READABLE, format_of
     from pinna.files.sofa_writing import write_sofa
     from pinna.gpu import own_kernels_on_gpu
+    from pinna.heads.checking import checked, with_microphones
+    from pinna.solver.responses import check_outside, responses
+    from pinna.solver.solution import Settings, Solution
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim, claim_folder, only_ear, this_step
+    from pinna_cli.outputs import claim, claim_folder, this_step
     from pinna_cli.solving import export, finish, for_this_solver, started, surface_of
 
     options: dict[str, Any] = {"rate": rate, "taps": taps, "highest": highest, "speed": speed, "fineness": fineness}
@@ -118,9 +118,7 @@ def run(
         solution = solution.only(ear)
     else:
         if batch.kind != "meshes":
-            raise PinnaError(
-                f"{batch.source} holds {CONTENTS[batch.kind]}, but this needs a head; `pinna head` makes that"
-            )
+            raise PinnaError(f"{batch.source} holds {batch.contents}, but this needs a head; `pinna head` makes that")
         head = Head.of(batch)
         if points:
             head = with_microphones(head, points, MILLIMETRES[units or "mm"], say)

@@ -26,13 +26,13 @@ def run(
 
     Example: pinna hrtf-distance simulated.sofa measured.sofa
     """
-    from pinna.acoustics.comparison import hrtf_distance
-    from pinna.files import tables
+    from pinna.data.table import Table
     from pinna.files.sofa import read_sofa
+    from pinna.judging.comparison import hrtf_distance
     from pinna_cli.messages import say
     from pinna_cli.outputs import TableSink
 
     if directions:
         refuse_unused(context, "with --directions, which has no localisation", "uncertainty")
     sink = TableSink(output, json, force, [a, b])
-    sink.write(tables.table(hrtf_distance(read_sofa(a, say), read_sofa(b, say), highest, directions, uncertainty, say)))
+    sink.write(Table.of(hrtf_distance(read_sofa(a, say), read_sofa(b, say), highest, directions, uncertainty, say)))

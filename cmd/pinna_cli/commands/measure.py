@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 from pinna_cli.options import Force, Input, Json, RigFile, TableOutput, Units
 
 
@@ -15,13 +13,11 @@ def run(
 
     Example: pinna fit scan.ply | pinna measure
     """
-    from pinna.data.batch import Histories
-    from pinna.files.tables import table
     from pinna.rig.anthropometry import measurements
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
     from pinna_cli.outputs import TableSink
 
-    sink, inputs, histories = TableSink(output, json, force, [source]), Source([source], rig, units), Histories()
-    rows = table(measurements(histories.noting(counted(inputs.read(source))), inputs.rig))
-    sink.write(replace(rows, history=histories.merged))
+    sink = TableSink(output, json, force, [source])
+    inputs = Source([source], rig, units)
+    sink.write(measurements(counted(inputs.read(source)), inputs.rig))

@@ -39,20 +39,20 @@ def run(
 
     Example: pinna sample -n 1 | pinna mesh -o ear.ply
     """
-    from pinna.data.batch import Batch
-    from pinna.files.meshes import WRITABLE, each_mesh, format_of, write_mesh, write_meshes
-    from pinna.rig.meshing import in_ear_frame, in_millimetres, mesh
+    from pinna.data.joining import only_ear
+    from pinna.data.meshes import Meshes, each_mesh
+    from pinna.files.meshes import WRITABLE, format_of, write_mesh, write_meshes
+    from pinna.rig.meshing import mesh
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
-    from pinna_cli.outputs import Sink, claim, claim_folder, only_ear
+    from pinna_cli.outputs import Sink, claim, claim_folder
 
-    def meshes(written_as: str) -> Iterator[Batch]:
+    def meshes(written_as: str) -> Iterator[Meshes]:
         inputs = Source([source], rig, units)
-        for batch in mesh(inputs.read(source), side, inputs.rig):
-            if "parameters" not in batch.rows and frame == "ear":
+        for batch in mesh(inputs.read(source), side, inputs.rig, frame):
+            if batch.parameters is None and frame == "ear":
                 refuse_unused(context, "with a mesh that is no fit", "frame")
-            batch = in_ear_frame(batch) if frame == "ear" else batch
-            yield in_millimetres(batch) if written_as == "glb" else batch  # GLB fixes its own unit
+            yield batch.in_millimetres() if written_as == "glb" else batch  # GLB fixes its own unit
 
     path = Path(output or "-")
     if (output or "").endswith("/") or path.is_dir():
@@ -64,7 +64,7 @@ def run(
         ear = only_ear(
             meshes(format_of(path)), claim(path, force, [source]), "use -o DIR/ or -o FILE.h5, or choose a fit's --side"
         )
-        write_mesh(path, next(each_mesh([ear]))[1])
+        write_mesh(path, ear.mesh())
     elif str(path) == "-" or format_of(path) in ("h5", "hdf5"):
         Sink(path, "meshes.h5", force, [source]).write(meshes("h5"))
     else:

@@ -34,10 +34,11 @@ def run(
 
     Example: pinna sample | pinna render | pinna predict | pinna distance | pinna stats
     """
-    from pinna.data.batch import Batch
+    from pinna.data.ears import Predictions
+    from pinna.data.network import StoredNetwork
     from pinna.errors import PinnaError
     from pinna.files import store
-    from pinna.learning.stored import SHIPPED
+    from pinna.learning.recipe import SHIPPED
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import Source
     from pinna_cli.memory import return_large_blocks
@@ -49,7 +50,7 @@ def run(
     sink = Sink(output, "predictions.h5", force, [source, network])
     if not network.exists():
         raise PinnaError(f"there is no network {network}; make one with `pinna train`, or use --network shipped")
-    inputs, stored = Source([source], rig, depth_encoding=depth_encoding), store.first(network).require("network")
+    inputs, stored = Source([source], rig, depth_encoding=depth_encoding), store.first(network).require(StoredNetwork)
     if inputs.rig:
         matching_rig(stored.rig, "the shipped network" if network == SHIPPED else str(network), inputs.rig)
     views = inputs.read(source)
@@ -65,9 +66,10 @@ def run(
     poor: list[str] = []
     made: set[str] = set()
 
-    def noted(batch: Batch) -> Batch:
+    def noted(batch: Predictions) -> Predictions:
         made.update(batch.rows)
-        poor.extend(batch.rows["id"][batch.rows.get("poor", slice(0))])
+        if batch.poor is not None:
+            poor.extend(batch.id[batch.poor])
         return batch
 
     sink.write(map(noted, predict(views, model, split, not no_refine, inputs.rig)))

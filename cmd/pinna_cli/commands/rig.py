@@ -26,10 +26,11 @@ def run(
 
     Example: pinna rig -o ear.blend
     """
+    from pinna.data.joining import only_ear
     from pinna.data.parameters import DEFAULT, PARAMETERS
-    from pinna.rig.interface import matching_rig
+    from pinna.rig.interface import default_rig, matching_rig
     from pinna_cli.inputs import Source
-    from pinna_cli.outputs import TableSink, claim, only_ear, parameters_alone
+    from pinna_cli.outputs import TableSink, claim, parameters_alone
 
     if not source:
         refuse_unused(context, "without an ear to pose", "units")
@@ -37,7 +38,7 @@ def run(
     if output is None or output.suffix.lower() != ".blend":
         if source:
             raise typer.BadParameter("an ear can only pose a Blender file; add -o FILE.blend")
-        lacks = matching_rig(None, "", inputs.rig).lacks
+        lacks = (inputs.rig or default_rig()).lacks
         TableSink(output, json, force, [rig]).write([asdict(p) for p, lacking in zip(PARAMETERS, lacks) if not lacking])
         return
 
@@ -49,5 +50,5 @@ def run(
     if source:
         ear = only_ear(parameters_alone(inputs.read(source)), output, "choose one")
         matching_rig(ear.rig, ear.source, inputs.rig)
-        pose = ear.rows["parameters"][0]
+        pose = ear.parameters[0]
     (inputs.rig if isinstance(inputs.rig, BlendRig) else BlendRig()).save(output, pose)

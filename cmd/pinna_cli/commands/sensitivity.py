@@ -90,7 +90,7 @@ def run(
         series = experiments.sound_series(what, fixed, settings, instances or 10, seed)
         sink.write(*experiments.on_sounds(*series, metrics, ranks, plot))
     else:
-        from pinna.acoustics.solution import Settings
+        from pinna.solver.solution import Settings
         from pinna.sound.audibility import Experiment
         from pinna_cli.inputs import Source
         from pinna_cli.messages import say

@@ -27,7 +27,6 @@ def run(
 
     Example: pinna sample -n 1 | pinna show -o ear.png
     """
-    from pinna.data.batch import CONTENTS
     from pinna.errors import printable
     from pinna.exchange.parameter_tables import holds_parameters
     from pinna.files.meshes import format_of
@@ -65,16 +64,16 @@ def run(
         batches = inputs.read(source) if imported else read_any(place(source))
         description = describe(batches, sys.maxsize if versus else ears)
         facts = description.facts
-        if description.head.kind not in ("parameters", "meshes"):
-            refuse_unused(context, f"for {CONTENTS[description.head.kind]}", "ears")
+        if description.first_rows.kind not in ("parameters", "meshes"):
+            refuse_unused(context, f"for {description.first_rows.contents}", "ears")
         if output and versus:
             from pinna.files import store
             from pinna.report.worst import draw_worst
 
-            draw_worst([description.head, store.load(versus)], output, inputs.rig)
+            draw_worst([description.first_rows, store.load(versus)], output, inputs.rig)
         elif output:
             from pinna.report.drawing import draw
 
-            draw(description.head, output, inputs.rig)
+            draw(description.first_rows, output, inputs.rig)
     width = max(len(label) for label, _ in facts)
     print_text("".join(printable(f"{label:{width}}  {text}") + "\n" for label, text in facts))

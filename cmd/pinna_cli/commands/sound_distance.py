@@ -25,7 +25,7 @@ def run(
 
     Example: pinna sound-distance calm.wav storm.wav --metric cpm --metric gm
     """
-    from pinna.files import tables
+    from pinna.data.table import Table
     from pinna.files.sounds import sound_files
     from pinna.sound.folders import compare, paired
     from pinna.sound.metrics import Metrics
@@ -34,4 +34,4 @@ def run(
 
     sink, pairs = TableSink(output, json, force, [a, b]), paired(sound_files(a), sound_files(b), say)
     rows = compare(pairs, Metrics(metric or (), full_band, embedder, seed), each)
-    sink.write(tables.table({"id": str(a), "versus": str(b), **row} for row in rows))
+    sink.write(Table.of({"id": str(a), "versus": str(b), **row} for row in rows))

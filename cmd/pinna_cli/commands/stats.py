@@ -27,6 +27,8 @@ def run(
 
     Example: pinna stats cnn.csv swin.csv cnn.h5 swin.h5 --plot study.png
     """
+    from pinna.data.network import StoredNetwork
+    from pinna.data.table import Table
     from pinna.files.tables import read_table
     from pinna.metrics.statistics import best_epoch, groups, summary, t_tests
     from pinna_cli.inputs import places
@@ -37,10 +39,10 @@ def run(
     if plot:
         claim_plot(plot, force, sources)
     inputs = [read_table(place) for place in places(sources)]
-    networks = [batch for batch in inputs if batch.kind == "network"]
+    networks = [batch for batch in inputs if isinstance(batch, StoredNetwork)]
     if len(networks) == len(inputs):
         refuse_unused(context, "for networks", "metric")
-    found = groups([batch for batch in inputs if batch.kind == "table"], metric or (), say)
+    found = groups([batch for batch in inputs if isinstance(batch, Table)], metric or (), say)
     sections = summary(found), t_tests(found), [best_epoch(network) for network in networks]
     if plot:
         from pinna.report import plots

@@ -32,13 +32,14 @@ def run(
     """
     import io
 
+    from pinna.data.joining import only_ear
     from pinna.exchange.parameter_tables import NOT_IN_V3, PlainWriter, v3_text, write_plain
     from pinna.files.atomic import new_file, new_folder
     from pinna.files.meshes import FileNames
     from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim, claim_folder, only_ear, parameters_alone, print_text
+    from pinna_cli.outputs import claim, claim_folder, parameters_alone, print_text
 
     if layout == "plain":
         refuse_unused(context, "in the plain layout, which holds every parameter", "lossy")
@@ -61,7 +62,7 @@ def run(
         texts = (
             (ear, v3_text(ear, parameters, matching_rig(batch.rig, batch.source, inputs.rig), lossy))
             for batch in (batches if folder else [only_ear(batches, path or "a v3 table", "use -o DIR/")])
-            for ear, parameters in zip(batch.rows["id"], batch.rows["parameters"])
+            for ear, parameters in zip(batch.id, batch.parameters)
         )
         if path is None:
             print_text(next(texts)[1])

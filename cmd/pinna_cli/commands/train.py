@@ -63,6 +63,7 @@ def run(
     """
     from dataclasses import replace
 
+    from pinna.data.network import StoredNetwork
     from pinna.errors import PinnaError
     from pinna.files import store
     from pinna.learning.recipe import FLAW_FIELDS, RENDERING_FIELDS, Recipe, checkpoint_of, recipe_of
@@ -97,7 +98,7 @@ def run(
         raise PinnaError(f"there is no {checkpoint} to resume; check -o, or start without --resume")
     if checkpoint.exists() and not (resume or force):
         raise PinnaError(f"{checkpoint} holds an unfinished run; continue it with --resume, or start over with --force")
-    earlier = store.first(checkpoint) if resume else None
+    earlier = store.first(checkpoint).require(StoredNetwork) if resume else None
 
     from pinna.learning.architectures import architecture
     from pinna.learning.examples import Examples, Rendered, Stored
@@ -105,7 +106,7 @@ def run(
 
     recipe = replace(recipe_of(earlier), **given) if earlier else Recipe(**architecture(str(arch)).recipe | given)
     rendering = [name for name in RENDERING_FIELDS if name in given]
-    resumes_rendering = earlier is not None and str(earlier.shared["examples"]) == earlier.rig
+    resumes_rendering = earlier is not None and earlier.examples == earlier.rig
     piped = PipedData(dataset, may_come=not (rendering or resumes_rendering or rank_and_size()[1] > 1))
     own_rig = load_rig(rig)
     if rank_and_size()[1] > 1 and not isinstance(piped.place, Path | None):

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 
 from pinna.anatomy import outlines
 
-Table = Sequence[Sequence[float]]
+Profile = Sequence[Sequence[float]]
 
 LOW, HIGH = np.array([-44.0, -8.0, -42.0]), np.array([25.0, 29.0, 50.0])
 STEP_MM = 0.3
@@ -34,7 +34,7 @@ def at(field: np.ndarray, points: np.ndarray) -> np.ndarray:
     return map_coordinates(field, ((points - LOW) / STEP_MM).T, order=1, mode="nearest")
 
 
-def spline(table: Table | np.ndarray, samples: int, closed: bool = False) -> np.ndarray:
+def spline(table: Profile | np.ndarray, samples: int, closed: bool = False) -> np.ndarray:
     """Samples of the smooth curve through a table's rows, parameterised by chord length."""
     knots = np.array(table, float)
     if closed:
@@ -44,17 +44,17 @@ def spline(table: Table | np.ndarray, samples: int, closed: bool = False) -> np.
     return curve(np.linspace(0, along[-1], samples, endpoint=not closed))
 
 
-def outline_distance(outline: Table, points: np.ndarray) -> np.ndarray:
+def outline_distance(outline: Profile, points: np.ndarray) -> np.ndarray:
     """Signed distance of side-view points (n, 2) from an outline, negative inside."""
     curve = spline(outline, 2000, closed=True)
     return cKDTree(curve).query(points)[0] * np.where(Path(curve).contains_points(points), -1, 1)
 
 
-def _prism(outline: Table) -> np.ndarray:
+def _prism(outline: Profile) -> np.ndarray:
     return outline_distance(outline, SIDE_VIEW.reshape(-1, 2)).reshape(SIDE_VIEW.shape[:2])[:, None, :]
 
 
-def _below(relief: Table) -> np.ndarray:
+def _below(relief: Profile) -> np.ndarray:
     """The half space under a thin-plate height field, its slope divided out to keep distances true."""
     points = np.array(relief, float)
     height = RBFInterpolator(points[:, ::2], points[:, 1])(SIDE_VIEW.reshape(-1, 2)).reshape(SIDE_VIEW.shape[:2])

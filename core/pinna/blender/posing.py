@@ -105,7 +105,7 @@ def find_rig(source: str) -> Found:
         if modifier.type == "ARMATURE" and modifier.object
     ]
     if not candidates:
-        raise PinnaError(f"{source} has no mesh with an armature; give a rig like that of `pinna rig -o ear.blend`")
+        raise PinnaError(f"{source} has no mesh with an armature; give a rig like that of `write_rig()`")
     named = [c for c in candidates if c[0].name in ("Mesh", "ARI_PPM_v1")] or candidates
     if len({candidate[0].name for candidate in named}) > 1:
         raise PinnaError(f"{source} has several rigged meshes; name the ear's object Mesh")

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from pinna.blender.session import Blender
-from pinna.data.batch import Batch
+from pinna.data.ears import Ears
 from pinna.data.parameters import DEFAULT, NAMES, REACH, SHAPE
+from pinna.data.record import checked
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
-from pinna.files.schema import checked
 from pinna.rig.channels import Channels, to_channels, to_parameters
 from pinna.rig.sampling import parameter_batch
 
@@ -62,17 +62,15 @@ class BlendRig:
         shapes = self.vertices(np.vstack([parameters, parameters + np.diag(steps * ~self.lacks)]))
         return np.ascontiguousarray(np.moveaxis(shapes[1:] - shapes[0], 0, -1) / steps, np.float32)
 
-    def saved_pose(self) -> Batch:
+    def saved_pose(self) -> Ears:
         """The pose in the file, as one ear's parameters."""
         if self._stray:
             raise PinnaError(
                 f"bone '{self._stray}' in {self.source} is posed in a way that no parameter holds;"
                 " only move and turn handles, and only scale bendy bones, evenly"
             )
-        batch = parameter_batch(
-            [Path(self.source).stem], to_parameters(self._pose, self.bones)[None], self, self.source
-        )
-        return checked(batch)
+        ear = parameter_batch([Path(self.source).stem], to_parameters(self._pose, self.bones)[None], self, self.source)
+        return checked(ear)
 
     def save(self, path: str | Path, parameters: np.ndarray = DEFAULT) -> None:
         """Write the rig, posed as one ear."""

@@ -44,7 +44,7 @@ def set_up(size: int, samples: int, denoise: bool, area_light: bool, device: str
     render.resolution_x = render.resolution_y = size
     gpu = device != "cpu" and _use_gpu()
     if device == "cuda" and not gpu:
-        raise PinnaError("Cycles finds no GPU; check the driver, or use --device cpu")
+        raise PinnaError("Cycles finds no GPU; check the driver, or use `device='cpu'`")
     cycles.device, cycles.denoising_use_gpu = "GPU" if gpu else "CPU", gpu
     cycles.samples, cycles.use_denoising, cycles.use_adaptive_sampling = samples, denoise, False
     cycles.max_bounces = cycles.diffuse_bounces = AREA_BOUNCES if area_light else 0

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pinna.data.fields import Layout
 from pinna.errors import PinnaError
 
 DISTANCE_MM = 200.0
@@ -17,6 +18,10 @@ MIN_SIZE, MAX_SIZE = 8, 1024
 # Stored depth is DEPTH_OFFSET + DEPTH_STEP × value mm, which spans 128 mm to either side of the origin.
 DEPTH_STEP = 1 / 256
 DEPTH_OFFSET = DISTANCE_MM - 128
+
+POSITIONS = Layout("views, 4", "azimuth degree, elevation degree, distance mm, field of view degree", dataset="cameras")
+_LOWEST_POSITION = -720, -90, DEPTH_OFFSET, 1
+_HIGHEST_POSITION = 720, 90, 1000, 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +81,11 @@ class Cameras:
         right, down, ahead = self.matrices[:, None, None, :, :3].transpose(3, 0, 1, 2, 4)
         directions = ahead + offsets[:, None, :, None] * right + offsets[:, :, None, None] * down
         return -self.positions[:, 2:3] * ahead[:, 0, 0], directions
+
+
+def check_positions(positions: np.ndarray) -> None:
+    if not ((positions >= _LOWEST_POSITION) & (positions <= _HIGHEST_POSITION)).all():
+        raise PinnaError("a camera's angles, distance or field of view are out of range; render the views again")
 
 
 def millimetres(depth: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class Hrtf:
             held = f"only the {self.sides[0]} ear" if self.rate else "transfer functions at single frequencies"
             raise PinnaError(
                 f"{self.name} holds {held}, and this needs impulse responses of both ears;"
-                " `pinna hrtf` makes those without --ear and --frequencies"
+                " `hrtf()` makes those without `ear` and `frequencies`"
             )
         return self
 

@@ -96,7 +96,7 @@ def complete(values: np.ndarray, names: Sequence[str]) -> np.ndarray:
     for column, name in enumerate(names):
         if name not in NAMES:
             close = get_close_matches(name, NAMES, 1)
-            remedy = f"did you mean {close[0]}?" if close else "`pinna rig` lists the names"
+            remedy = f"did you mean {close[0]}?" if close else "`parameter_table()` lists the names"
             raise PinnaError(f"unknown parameter {name!r}; {remedy}")
         if name in names[:column]:
             raise PinnaError(f"parameter {name} is given twice; remove one")

@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 
 from pinna.aliases import Note
-from pinna.data.batch import Batch, Histories, regroup
 from pinna.data.cameras import DISTANCE_MM, MAX_SIZE, MIN_SIZE, SUBSETS, Cameras, millimetres, stored_depth
+from pinna.data.history import Histories
+from pinna.data.joining import regroup
 from pinna.data.packed import Packed
-from pinna.errors import PinnaError
+from pinna.data.views import Views
+from pinna.errors import PinnaError, warn
 from pinna.exchange.parameter_tables import PlainWriter, read_parameters
 from pinna.files import pictures
 from pinna.files.atomic import new_folder
 from pinna.files.meshes import READABLE, FileNames, format_of
-from pinna.files.schema import CAMERA_FILE, FORMAT_VERSION, PARAMETER_FILE, check_kind
+from pinna.files.schema import CAMERA_FILE, FIRST_VERSION, PARAMETER_FILE, check_kind
 from pinna.parallel import ordered_map
 from pinna.rig.interface import Rig
 
@@ -39,7 +41,7 @@ _EXPECTED_MM = -28, 14
 _ROLE = re.compile(r"(?<![a-z])(images?|img|png|exr|depths?|views?|cam(era)?|gr[ae]y|rgb)(?![a-z])", re.IGNORECASE)
 
 
-def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
+def write_folder(folder: Path, batches: Iterable[Views]) -> Iterator[Views]:
     """Pass views on, and write them as pictures. The folder appears when all have passed."""
     names, ears, histories = FileNames((CAMERA_FILE, PARAMETER_FILE)), {}, Histories()
     with new_folder(folder) as part, ExitStack() as stack:
@@ -52,20 +54,20 @@ def write_folder(folder: Path, batches: Iterable[Batch]) -> Iterator[Batch]:
 
         table, detailed = None, []
         for batch in histories.noting(batches):
-            some = {names(ear): str(ear) for ear in batch.rows["id"]}
+            some = {names(ear): str(ear) for ear in batch.id}
             ears.update(some)
-            list(ordered_map(write_ear, zip(some, batch.rows["image"], batch.rows["depth"])))
-            for name, detail in zip(some, batch.rows.get("detail", ())):
+            list(ordered_map(write_ear, zip(some, batch.image, batch.depth or ())))
+            for name, detail in zip(some, () if batch.detail is None else batch.detail):
                 np.save(part / name / DETAIL_FILE, detail)
                 detailed.append(name)
-            if "parameters" in batch.rows:
+            if (true_ears := batch.true_ears()) is not None:
                 table = table or PlainWriter(
                     stack.enter_context((part / PARAMETER_FILE).open("w", encoding="utf-8", newline=""))
                 )
-                table.write(batch)
+                table.write(true_ears)
             yield batch
         description = {
-            "format_version": FORMAT_VERSION,
+            "format_version": FIRST_VERSION,
             "size": batch.cameras.size,
             "cameras": [dict(zip(_COLUMNS, position)) for position in batch.cameras.positions.tolist()],
             "depth": "mm",
@@ -95,7 +97,7 @@ def _ears(folder: Path, listed: bool) -> dict[str, Ear]:
                 raise PinnaError(f"{ears[ear][key]} and {path} are both view {key[1]} of {ear}; remove or rename one")
             ears[ear][key] = path
     if not ears:
-        raise PinnaError(f"{folder} holds no PNG or EXR views; give a folder that `pinna render --images` has filled")
+        raise PinnaError(f"{folder} holds no PNG or EXR views; give a folder that `write_views()` has filled")
     return ears
 
 
@@ -112,7 +114,7 @@ class _Layout:
 def _described(path: Path) -> _Layout:
     try:
         stored = json.loads(path.read_text("utf-8-sig"))
-        check_kind(str(path), "views", stored.get("format_version", FORMAT_VERSION))
+        check_kind(str(path), "views", stored.get("format_version", FIRST_VERSION))
         cameras = Cameras(
             np.array([[camera[name] for name in _COLUMNS] for camera in stored["cameras"]], float), int(stored["size"])
         )
@@ -128,7 +130,7 @@ def _described(path: Path) -> _Layout:
             frozenset(stored.get("detail", ())),
         )
     except (ValueError, TypeError, KeyError, AttributeError):
-        raise PinnaError(f"{path} is not a camera file; write it as `pinna render --images` does") from None
+        raise PinnaError(f"{path} is not a camera file; write it as `write_views()` does") from None
 
 
 def _assumed(folder: Path, ears: dict[str, Ear]) -> _Layout:
@@ -164,11 +166,11 @@ def _encoding(path: Path, distance: float) -> str:
             return name
     raise PinnaError(
         f"depth in {path} (median {median:.4g}) fits no encoding for cameras {distance:g} mm away;"
-        f" give --depth-encoding, and the cameras in a {CAMERA_FILE}"
+        f" give `depth_encoding`, and the cameras in a {CAMERA_FILE}"
     )
 
 
-def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Batch:
+def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Views:
     size = layout.cameras.size
 
     def read(suffix: str, number: int) -> np.ndarray:
@@ -182,7 +184,13 @@ def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Batch:
         return values
 
     image = np.array([read(".png", number) for number in layout.numbers])
-    rows = {"id": np.array([layout.ids.get(name, name)]), "image": Packed.of(image[None])}
+    views = Views(
+        id=np.array([layout.ids.get(name, name)]),
+        image=Packed.of(image[None]),
+        camera_positions=layout.cameras.positions,
+        history=layout.history,
+        source=str(folder),
+    )
     if layout.encoding:
         depths = []
         for number, distance in zip(layout.numbers, layout.cameras.positions[:, 2]):
@@ -191,11 +199,11 @@ def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Batch:
             if (np.isfinite(true) & (true < DISTANCE_MM) & (depths[-1] == 0)).any() or not depths[-1].any():
                 raise PinnaError(
                     f"{files['.exr', number]} read as {layout.encoding} shows no ear 72 to 328 mm away;"
-                    f" check --depth-encoding"
+                    f" check `depth_encoding`"
                 )
         depth = np.array(depths)
-        rows |= {"image": Packed.of((image * (depth > 0))[None]), "depth": Packed.of(depth[None])}
-    return Batch("views", rows, {"cameras": layout.cameras.positions}, "", layout.history, str(folder))
+        return replace(views, image=Packed.of((image * (depth > 0))[None]), depth=Packed.of(depth[None]))
+    return views
 
 
 def _refuse_other_contents(folder: Path) -> None:
@@ -225,7 +233,9 @@ def _detail(path: Path) -> np.ndarray:
     return np.array(detail)
 
 
-def read_folder(folder: Path, encoding: str | None = None, note: Note = str, rig: Rig | None = None) -> Iterator[Batch]:
+def read_folder(
+    folder: Path, encoding: str | None = None, note: Note = warn, rig: Rig | None = None
+) -> Iterator[Views]:
     """The views in a folder, with true parameters if it has a table of them. `note` hears what had to be assumed."""
     described = _described(folder / CAMERA_FILE) if (folder / CAMERA_FILE).exists() else None
     if not described:
@@ -237,18 +247,16 @@ def read_folder(folder: Path, encoding: str | None = None, note: Note = str, rig
     encoding = (encoding or layout.encoding or _encoding(depth, layout.cameras.positions[0, 2])) if depth else None
     layout = replace(layout, encoding=encoding)
     truth = read_parameters(folder / PARAMETER_FILE, rig) if (folder / PARAMETER_FILE).exists() else None
-    rows = {ear: row for row, ear in enumerate(truth.rows["id"])} if truth else {}
+    rows = {ear: row for row, ear in enumerate(truth.id)} if truth else {}
 
-    def read(name: str) -> Batch:
+    def read(name: str) -> Views:
         views = _read_ear(name, ears[name], layout, folder)
         if truth is None:
             return views
-        if (row := rows.get(views.rows["id"][0])) is None:
-            raise PinnaError(f"{truth.source} has no row for ear {views.rows['id'][0]}; add it, or remove the table")
-        known = {**views.rows, "parameters": truth.rows["parameters"][row : row + 1]}
-        if name in layout.detailed:
-            known["detail"] = _detail(folder / name / DETAIL_FILE)[None]
-        return replace(views, rows=known, shared={**views.shared, **truth.shared}, rig=truth.rig)
+        if (row := rows.get(views.id[0])) is None:
+            raise PinnaError(f"{truth.source} has no row for ear {views.id[0]}; add it, or remove the table")
+        detail = _detail(folder / name / DETAIL_FILE)[None] if name in layout.detailed else None
+        return replace(views, parameters=truth.parameters[row : row + 1], detail=detail, rig=truth.rig)
 
     yield from regroup(ordered_map(read, ears), max((32 << 20) // (len(layout.cameras) * layout.cameras.size**2), 1))
     if not described:

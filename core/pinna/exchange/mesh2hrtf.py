@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from pinna.acoustics.checking import check_resolution
-from pinna.acoustics.comparison import AUDIBLE_HZ
-from pinna.acoustics.grading import graded
-from pinna.acoustics.head import Head
-from pinna.acoustics.panels import Panels
-from pinna.acoustics.solution import Settings
-from pinna.acoustics.soundness import nearest_on
 from pinna.aliases import Note
 from pinna.data.directions import cartesian
-from pinna.errors import PinnaError
+from pinna.data.head import Head
+from pinna.errors import PinnaError, warn
 from pinna.files.atomic import new_folder
-from pinna.files.meshes import Mesh
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.nearest import nearest_on
+from pinna.heads.checking import check_resolution
+from pinna.judging.comparison import AUDIBLE_HZ
+from pinna.solver.grading import graded
+from pinna.solver.panels import Panels
+from pinna.solver.solution import Settings
 
 VERSION, DENSITY, VELOCITY = "1.2.4", 1.1839, 0.1  # its post-processor takes this velocity for granted
 _HEAD, _GRID = "ObjectMeshes/Reference", "EvaluationGrids/pinna"
@@ -64,7 +64,7 @@ def _frequencies(settings: Settings, mesh: Mesh) -> np.ndarray:
     return (replace(settings, highest=settings.rate / 2) if whole else settings).for_head(mesh).solved
 
 
-def project_head(head: Head, settings: Settings, note: Note = str) -> Head:
+def project_head(head: Head, settings: Settings, note: Note = warn) -> Head:
     """A checked head with the one mesh that serves both ears and all of a project's frequencies."""
     microphones = np.array(list(head.microphones.values()))
     wavelength = 1000 * settings.speed / _frequencies(settings, head.mesh)[-1]
@@ -78,7 +78,7 @@ def project_head(head: Head, settings: Settings, note: Note = str) -> Head:
 def write_project(folder: str | Path, head: Head, settings: Settings, positions: np.ndarray) -> None:
     """The mesh goes in as it is."""
     if len(positions) < 3:
-        raise PinnaError("NumCalc needs three directions or more; give a larger --grid")
+        raise PinnaError("NumCalc needs three directions or more; give a larger `positions`")
     mesh, whole = head.mesh, not settings.frequencies
     frequencies = _frequencies(settings, mesh)
     panels, sources = Panels(mesh), nearest_on(mesh, np.array(list(head.microphones.values())))[1]

@@ -9,17 +9,19 @@ from typing import IO
 
 import numpy as np
 
-from pinna.data.batch import Batch
+from pinna.data.ears import Ears
 from pinna.data.parameters import NAMES
+from pinna.data.record import checked
 from pinna.errors import PinnaError
 from pinna.files import delimited, store
 from pinna.files.atomic import new_file
+from pinna.files.batch import Batch
 from pinna.files.meshes import MILLIMETRES
-from pinna.files.schema import checked
 from pinna.rig import channels
 from pinna.rig.channels import CURVE_LABELS, KEY_LABELS, Channels, plain
-from pinna.rig.interface import Rig, default_rig, matching_rig
+from pinna.rig.interface import Rig, matching_rig
 from pinna.rig.sampling import parameter_batch
+from pinna.rig.template import RIG_OF_0_2
 from pinna.version import __version__
 
 NOT_IN_V3 = "shape.lobulus_form"
@@ -58,29 +60,23 @@ _V3 = {name: place for name, place in _NEW.items() if "Lobulus-Form" not in name
 _PLACES = {plain(name): (place, layout is _NEW) for layout in (_OLD, _NEW) for name, place in layout.items()}
 
 
-def _from_plain(sheet: delimited.Sheet, rig: Rig | None) -> Batch:
+def _from_plain(sheet: delimited.Sheet, rig: Rig | None) -> Ears:
     lines, columns = sheet.columns()
     names = [name for name in columns if name not in _LABELS]
     if not names:
-        raise PinnaError(f"{sheet.source} has no parameters; `pinna rig` lists their names")
+        raise PinnaError(f"{sheet.source} has no parameters; `parameter_table()` lists their names")
     digests = {digest.lower().removeprefix("rig-") for digest in columns.get("rig", ())}
     if len(digests) > 1:
         raise PinnaError(f"{sheet.source} mixes rigs ({', '.join(sorted(digests))}); give every row the same one")
-    known = [name for name in names if name in NAMES] == names  # otherwise `checked` names the unknown one
+    known = [name for name in names if name in NAMES] == names  # otherwise the batch names the unknown one
     values = np.array(
         [[sheet.number(c, line, name) if known else 0 for c, line in zip(columns[name], lines)] for name in names]
     )
     stem = Path(sheet.source).stem
     ids = [delimited.unguard(ear) or f"{stem}-{row}" for row, ear in enumerate(columns.get("id", [""] * len(lines)), 1)]
-    digest = "".join(digests) or (rig or default_rig()).digest
-    return Batch(
-        "parameters",
-        {"id": np.array(ids), "parameters": values.T},
-        {"names": np.array(names)},
-        digest,
-        (),
-        sheet.source,
-    )
+    digest = "".join(digests) or (rig.digest if rig else RIG_OF_0_2)
+    rows = {"id": np.array(ids), "parameters": values.T}
+    return Batch("parameters", rows, {"names": np.array(names)}, digest, source=sheet.source).require(Ears)
 
 
 def _pairs(sheet: delimited.Sheet) -> tuple[Channels, dict[str, str], bool]:
@@ -106,18 +102,18 @@ def _pairs(sheet: delimited.Sheet) -> tuple[Channels, dict[str, str], bool]:
     return Channels.from_flat(values), general, layouts != {False}
 
 
-def _from_bezierppm(sheet: delimited.Sheet, rig: Rig | None, units: str | None) -> Batch:
+def _from_bezierppm(sheet: delimited.Sheet, rig: Rig | None, units: str | None) -> Ears:
     pose, general, v3 = _pairs(sheet)
     if ours := re.search(r"rig ([0-9a-f]{16})", general.get("apiname", "").lower()):
         rig = matching_rig(ours[1], sheet.source, rig)
     elif rig is None:
         raise PinnaError(
             f"{sheet.source} is a BezierPPM table, which means the same ear only on its own rig;"
-            " name that .blend with --rig, or apply it to pinna's anyway with --rig builtin"
+            " name that .blend with `rig`, or apply it to pinna's anyway with `rig=template()`"
         )
     if not v3 and units is None and pose.location.any():
         raise PinnaError(
-            f"{sheet.source} is a v1 or v2 table, which does not tell its unit; give --units mm or --units m"
+            f"{sheet.source} is a v1 or v2 table, which does not tell its unit; give `units='mm'` or `units='m'`"
         )
     if not np.linalg.norm(pose.rotation, axis=1).all():
         raise PinnaError(f"a rotation in {sheet.source} has W, X, Y and Z all 0; no rotation is W = 1")
@@ -125,14 +121,14 @@ def _from_bezierppm(sheet: delimited.Sheet, rig: Rig | None, units: str | None) 
     return parameter_batch([Path(sheet.source).stem], channels.to_parameters(pose, rig.bones)[None], rig, sheet.source)
 
 
-def read_parameters(place: store.Place, rig: Rig | None = None, units: str | None = None) -> Batch:
+def read_parameters(place: store.Place, rig: Rig | None = None, units: str | None = None) -> Ears:
     """Any layout. BezierPPM's own files need their `rig`, and those of v1 and v2 the `units` of their locations."""
     with store.peeked(place) as (file, source, _):
         sheet = delimited.Sheet.parse(delimited.decode(file.read(delimited.MAX_BYTES + 1), source), source)
     firsts = [plain(cells[0]) for cells in sheet.rows.values()]
     if any(name in _PLACES or name == "generalmodel" for name in firsts):
         return checked(_from_bezierppm(sheet, rig, units))
-    return checked(_from_plain(sheet, rig))
+    return _from_plain(sheet, rig)
 
 
 def _first_words(path: Path) -> set[str]:
@@ -157,13 +153,13 @@ class PlainWriter:
         self._writer = csv.writer(file, lineterminator="\n")
         self._writer.writerow((*_LABELS, *NAMES))
 
-    def write(self, batch: Batch) -> None:
+    def write(self, ears: Ears) -> None:
         # The prefix keeps a spreadsheet from taking a digest such as 12e45… for a number.
-        for ear, values in zip(batch.rows["id"], batch.rows["parameters"].tolist()):
-            self._writer.writerow((delimited.guard(str(ear)), f"rig-{batch.rig}", *values))
+        for ear, values in zip(ears.id, ears.parameters.tolist()):
+            self._writer.writerow((delimited.guard(str(ear)), f"rig-{ears.rig}", *values))
 
 
-def write_plain(path: Path, batches: Iterable[Batch]) -> None:
+def write_plain(path: Path, batches: Iterable[Ears]) -> None:
     with new_file(path) as part, part.open("w", encoding="utf-8", newline="") as file:
         writer = PlainWriter(file)
         for batch in batches:
@@ -174,7 +170,7 @@ def v3_text(ear: str, parameters: np.ndarray, rig: Rig, lossy: bool = False) -> 
     """One ear as a v3 file, whose `General-APIName` names the rig."""
     if parameters[NAMES.index(NOT_IN_V3)] and not lossy:
         raise PinnaError(
-            f"v3 cannot hold {NOT_IN_V3} (Lobulus-Form) of ear {ear}; use the plain layout, or drop it with --lossy"
+            f"v3 cannot hold {NOT_IN_V3} (Lobulus-Form) of ear {ear}; use the plain layout, or drop it with `lossy`"
         )
     pose = channels.to_channels(parameters, rig.bones)
     values = (replace(pose, location=pose.location / MILLIMETRES["m"]).flat() + 0.0).tolist()

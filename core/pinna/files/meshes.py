@@ -2,19 +2,19 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from pinna.aliases import Note
-from pinna.data.batch import Batch
-from pinna.errors import PinnaError, check_choice
+from pinna.data.meshes import Meshes, check_mesh
+from pinna.errors import PinnaError, check_choice, warn
 from pinna.files import gltf, ply, xyz
 from pinna.files.atomic import new_file, new_folder
-from pinna.files.schema import check_faces, check_mesh
+from pinna.geometry.mesh import Mesh, check_faces
+from pinna.geometry.topology import welded
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 MAX_BYTES = 1 << 30
@@ -27,42 +27,8 @@ IN_METRES = 0.03, 0.9  # from a child's ear to a bust, which are this small in n
 ROUNDING = 1e-5  # of a mesh's size: what single precision may cost
 
 
-@dataclass(frozen=True)
-class Mesh:
-    """vertices: (v, 3); faces: (f, 3), of which a point cloud has none."""
-
-    vertices: np.ndarray
-    faces: np.ndarray
-
-    def __post_init__(self) -> None:
-        check_faces(np.asarray(self.vertices), np.asarray(self.faces))
-
-    @property
-    def extent(self) -> float:
-        """The longest side of its box."""
-        return float(np.ptp(np.ascontiguousarray(np.transpose(self.vertices)), axis=1).max())
-
-    def scaled(self, factor: float) -> "Mesh":
-        return Mesh(self.vertices * factor, self.faces)
-
-    def mirrored(self) -> "Mesh":
-        """The other ear: y changes sign, and faces still point outward."""
-        return Mesh(self.vertices * [1, -1, 1], self.faces[:, ::-1])
-
-
 def format_of(path: Path) -> str:
     return path.suffix[1:].lower()
-
-
-def _welded(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
-    """Each position once, in order of first use. STL files and texture seams repeat them."""
-    bits = (vertices + 0.0).view(np.uint64)
-    order = np.lexsort(bits.T)
-    fresh = np.r_[True, (np.diff(bits[order], axis=0) != 0).any(1)]
-    first = np.empty(len(order), np.int64)
-    first[order] = order[fresh][fresh.cumsum() - 1]
-    kept = first == np.arange(len(first))
-    return Mesh(vertices[kept], (kept.cumsum() - 1)[first][faces])
 
 
 def without_missing(mesh: Mesh, name: object, note: Note) -> Mesh:
@@ -114,7 +80,7 @@ def _from_gltf(mesh: Mesh, origin: gltf.Origin, given: str | None, name: object,
     return Mesh(gltf.upright(mesh.vertices), mesh.faces), unit
 
 
-def read_scan(path: str | Path, units: str | None = None, note: Note = str) -> tuple[Mesh, str | None]:
+def read_scan(path: str | Path, units: str | None = None, note: Note = warn) -> tuple[Mesh, str | None]:
     """All geometry in a file, with +z up but in the file's own numbers, and their unit if it is given or fixed."""
     path, form = Path(path), format_of(Path(path))
     if units is not None:
@@ -144,10 +110,10 @@ def read_scan(path: str | Path, units: str | None = None, note: Note = str) -> t
         raise PinnaError(f"all vertices of {path} decode to one point; export it again, with no compression")
     if origin:
         mesh, units = _from_gltf(mesh, origin, units, path, note)
-    return _welded(mesh.vertices, mesh.faces), units
+    return welded(mesh), units
 
 
-def read_mesh(path: str | Path, units: str | None = None, note: Note = str) -> Mesh:
+def read_mesh(path: str | Path, units: str | None = None, note: Note = warn) -> Mesh:
     """All geometry in a file as one mesh or point cloud, in mm. The file is in `units`: by default mm, but GLB in m."""
     mesh, unit = read_scan(path, units, note)
     return mesh.scaled(MILLIMETRES[unit or "mm"])
@@ -160,21 +126,20 @@ def _unit_by_size(mesh: Mesh, name: object, note: Note, any_size: bool) -> str:
         note(f"{size}, so took it to be in m")
         return "m"
     if mesh.extent < LEAST_MM and not any_size:
-        raise PinnaError(f"{size}, which is no ear's or head's size in mm or m; give its --units")
+        raise PinnaError(f"{size}, which is no ear's or head's size in mm or m; give its `units`")
     if mesh.extent < SMALL_MM:
-        note(f"{size}; took it to be in mm, so give --units if it is not")
+        note(f"{size}; took it to be in mm, so give `units` if it is not")
     return "mm"
 
 
-def mesh_batch(path: str | Path, units: str | None = None, note: Note = str, any_size: bool = False) -> Batch:
+def mesh_batch(path: str | Path, units: str | None = None, note: Note = warn, any_size: bool = False) -> Meshes:
     """A mesh file as a batch of one ear in mm, named after the file. With no `units`, its size must show them.
 
     With `any_size`, one whose size does not is taken to be in mm.
     """
     mesh, unit = read_scan(path, units, note)
     mesh = mesh.scaled(MILLIMETRES[unit or _unit_by_size(mesh, path, note, any_size)])
-    rows = {"id": np.array([Path(path).stem]), "vertices": mesh.vertices[None]}
-    return Batch("meshes", rows, {"faces": mesh.faces}, source=str(path))
+    return Meshes(id=np.array([Path(path).stem]), vertices=mesh.vertices[None], faces=mesh.faces, source=str(path))
 
 
 def encode(mesh: Mesh, form: str, colours: np.ndarray | None = None) -> bytes:
@@ -234,11 +199,3 @@ def write_meshes(folder: str | Path, ears: Iterable[tuple[str, Mesh]], form: str
         for count, (ear, mesh) in enumerate(ears, 1):  # noqa: B007
             (part / f"{names(ear)}.{form}").write_bytes(encode(mesh, form))
     return count
-
-
-def each_mesh(batches: Iterable[Batch]) -> Iterator[tuple[str, Mesh]]:
-    """Id and mesh of each ear in batches of meshes."""
-    for batch in batches:
-        faces, inverted = batch.shared["faces"], batch.rows.get("inverted", np.zeros(len(batch), bool))
-        for ear, vertices, reverse in zip(batch.rows["id"], batch.rows["vertices"], inverted):
-            yield str(ear), Mesh(vertices, faces[:, ::-1] if reverse else faces)

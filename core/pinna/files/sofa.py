@@ -15,8 +15,9 @@ from pinna.aliases import Note
 from pinna.data import conventions
 from pinna.data.directions import cartesian, checked_grid, spherical
 from pinna.data.hrtf import Hrtf
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, warn
 from pinna.files import store
+from pinna.files.batch import KINDS
 from pinna.files.hdf5 import own_dataset
 from pinna.files.heaps import check_file
 from pinna.files.sofa_writing import MICROPHONES, MOST_VALUES, SOLVED_UP_TO, WHOLE_HISTORY
@@ -171,19 +172,20 @@ def _opened(path: str | Path) -> Iterator[tuple[h5py.File, str]]:
         raise PinnaError(f"{path} is a folder; name a SOFA file (a Mesh2HRTF project has them in Output2HRTF)")
     with store.peeked(path) as (handle, source, is_hdf5):
         if not is_hdf5:
-            raise PinnaError(f"{source} is not a SOFA file; `pinna hrtf` makes one from a head")
+            raise PinnaError(f"{source} is not a SOFA file; `hrtf()` makes one from a head")
         check_file(handle)
         try:
             with h5py.File(handle, "r") as file, np.errstate(all="ignore"):
                 if _text(file, "Conventions") != "SOFA":
-                    held = f"pinna's {kind}" if (kind := _text(file, "kind")) else "other HDF5 data"
-                    raise PinnaError(f"{source} holds {held}, and this needs a SOFA file; `pinna hrtf` makes one")
+                    kind = KINDS.get(_text(file, "kind"))
+                    held = kind.contents if kind else "other HDF5 data"
+                    raise PinnaError(f"{source} holds {held}, and this needs a SOFA file; `hrtf()` makes one")
                 yield file, source
         except (ValueError, TypeError, IndexError):
             raise PinnaError(f"the variables of {source} do not fit each other; copy or make it again") from None
 
 
-def read_sofa(path: str | Path, note: Note = str) -> Hrtf:
+def read_sofa(path: str | Path, note: Note = warn) -> Hrtf:
     """Impulse responses or transfer functions of one or two ears, the left first. `note` hears what was corrected."""
     with _opened(path) as (file, source):
         return _read(file, source, note)

@@ -9,10 +9,12 @@ from typing import IO
 
 import h5py
 
-from pinna.data.batch import Batch, join
+from pinna.data.joining import join
+from pinna.data.record import Record
 from pinna.errors import PinnaError
-from pinna.files import hdf5, stream
+from pinna.files import hdf5, hdf5_writing, stream
 from pinna.files.atomic import cannot_write, new_file
+from pinna.files.batch import Batch
 from pinna.files.heaps import check_file
 from pinna.files.shield import Shielded, uninterrupted
 
@@ -20,11 +22,11 @@ HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 Place = str | Path | IO[bytes]  # an open file must be buffered
 
 
-def write_into(file: Path | int, batches: Iterable[Batch]) -> int:
+def write_into(file: Path | int, batches: Iterable[Record]) -> int:
     """Fill an empty file, or a descriptor open for reading and writing, with plain HDF5. Returns the rows."""
     with Shielded(file) as shield:
 
-        def guarded() -> Generator[Batch, None, None]:
+        def guarded() -> Generator[Record, None, None]:
             for batch in batches:
                 with uninterrupted():  # HDF5 writes the batch while this waits
                     yield batch
@@ -33,9 +35,9 @@ def write_into(file: Path | int, batches: Iterable[Batch]) -> int:
         handle = None
         try:
             with uninterrupted():  # a signal that waited is raised as this ends, and the file must then be closed too
-                handle = h5py.File(shield, "w", **hdf5.OPTIONS)
+                handle = h5py.File(shield, "w", **hdf5_writing.OPTIONS)
             with closing(guarded()) as source:
-                return hdf5.write(handle, source)
+                return hdf5_writing.write(handle, source)
         finally:
             with uninterrupted():
                 if handle is not None:
@@ -43,10 +45,10 @@ def write_into(file: Path | int, batches: Iterable[Batch]) -> int:
             shield.check()
 
 
-def write(path: str | Path, batches: Batch | Iterable[Batch]) -> int:
+def write(path: str | Path, batches: Record | Iterable[Record]) -> int:
     """Write a plain HDF5 file, whole or not at all, and return its number of rows."""
     with new_file(Path(path)) as part:
-        return write_into(part, [batches] if isinstance(batches, Batch) else batches)
+        return write_into(part, [batches] if isinstance(batches, Record | Batch) else batches)
 
 
 @contextmanager
@@ -93,7 +95,7 @@ def _seekable(file: IO[bytes], magic: bytes, source: str) -> Iterator[hdf5.Reade
         check_file(file)
         handle = stack.enter_context(h5py.File(file, "r"))
         if _followed(file):
-            raise PinnaError(f"{source} is several HDF5 files end to end; join them with `pinna cat`, not `cat`")
+            raise PinnaError(f"{source} is several HDF5 files end to end; join them with `cat()`, not the shell's cat")
         yield hdf5.Reader(handle, source)
 
 
@@ -116,7 +118,7 @@ def random_access(place: Place) -> Iterator[hdf5.Reader]:
         yield reader
 
 
-def read(place: Place, source: str | None = None) -> Iterator[Batch]:
+def read(place: Place, source: str | None = None) -> Iterator[Record]:
     """The batches of a plain file or a stream, a few megabytes at a time."""
     count = 0
     with _opened(place, source) as (file, magic, source), ExitStack() as stack:
@@ -131,11 +133,11 @@ def read(place: Place, source: str | None = None) -> Iterator[Batch]:
         raise PinnaError(f"{source} holds no ears; check the command that made it")
 
 
-def load(place: Place) -> Batch:
+def load(place: Place) -> Record:
     """A whole file in memory."""
     return join(list(read(place)))
 
 
-def first(place: Place) -> Batch:
+def first(place: Place) -> Record:
     """The first batch alone, which is the whole of a network."""
     return next(read(place))

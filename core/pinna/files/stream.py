@@ -12,9 +12,10 @@ from typing import IO
 
 import h5py
 
-from pinna.data.batch import Batch, check_alike
+from pinna.data.joining import check_alike
+from pinna.data.record import Record
 from pinna.errors import PinnaError
-from pinna.files import hdf5
+from pinna.files import hdf5, hdf5_writing
 from pinna.files.heaps import check_heaps
 from pinna.files.shield import uninterrupted
 
@@ -23,15 +24,15 @@ MAX_BATCH_BYTES = 1 << 30
 _NUMBER = struct.Struct("<Q")
 
 
-def write(pipe: IO[bytes], batches: Iterable[Batch]) -> int:
+def write(pipe: IO[bytes], batches: Iterable[Record]) -> int:
     """Send the batches and return their number of rows. If they fail, the end mark is never sent."""
     with suppress(OSError, AttributeError):  # Linux's 64 kB pipes would switch process several times an ear
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
     first, count = None, 0
     for batch in batches:
         # The file is closed before it is sent, since HDF5 1.14 gives the image of an open one a wrong checksum.
-        with uninterrupted(), h5py.File(buffer := io.BytesIO(), "w", **hdf5.OPTIONS) as file:
-            count += hdf5.write(file, [batch])
+        with uninterrupted(), h5py.File(buffer := io.BytesIO(), "w", **hdf5_writing.OPTIONS) as file:
+            count += hdf5_writing.write(file, [batch])
         image = buffer.getbuffer()
         if first is None:
             first = batch.take(slice(0))
@@ -47,7 +48,7 @@ def write(pipe: IO[bytes], batches: Iterable[Batch]) -> int:
     return count
 
 
-def read(pipe: IO[bytes], source: str) -> Iterator[Batch]:
+def read(pipe: IO[bytes], source: str) -> Iterator[Record]:
     """The batches of a stream whose MAGIC has just been read."""
     count = 0
     # Once glibc has freed a block this large, it reuses the memory of batches instead of faulting in new pages.

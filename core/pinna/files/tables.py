@@ -4,50 +4,21 @@ import csv
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import IO, Any
 
 import numpy as np
 
-from pinna.data.batch import Batch, join
+from pinna.data.joining import join
+from pinna.data.network import StoredNetwork
+from pinna.data.record import Record
+from pinna.data.table import Table, metric_units
 from pinna.errors import PinnaError, printable
 from pinna.files import delimited, store
-from pinna.files.schema import metric_units
 
 TEXT_COLUMNS = ("id", "versus", "network", "region", "group", "band", "answer", "metric")
 
 
-def table(rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Batch:
-    """Rows as a table. Where a row lacks a column it gets NaN or empty text, and so do all without ids."""
-    columns: dict[str, dict[int, np.ndarray]] = {}  # in parts, by their first row
-    sizes: dict[int, int] = {}
-    count, rows = 0, iter(rows)
-    while some := list(islice(rows, 4096)):
-        for name in dict.fromkeys(name for row in some for name in row):
-            values = [row.get(name) for row in some]
-            blank = "" if any(isinstance(value, str) for value in values) else math.nan
-            columns.setdefault(name, {})[count] = np.array([blank if value is None else value for value in values])
-        sizes[count], count = len(some), count + len(some)
-    blanks = {
-        name: "" if any(p.dtype.kind == "U" for p in parts.values()) else math.nan for name, parts in columns.items()
-    }
-    joined = {
-        name: np.concatenate([parts.get(start, np.full(size, blanks[name])) for start, size in sizes.items()])
-        for name, parts in columns.items()
-    }
-    if not count or any(values.shape != (count,) or values.dtype.kind not in "fiubU" for values in joined.values()):
-        raise PinnaError(f"{source} is not rows of numbers and text under the same keys; give pinna's own tables")
-    ids = joined.get("id", np.full(count, "")).astype(str)
-    return Batch("table", {"id": ids} | joined | {"id": ids}, source=source)
-
-
-def rows_of(batch: Batch) -> Iterator[dict[str, Any]]:
-    for start in range(0, len(batch), 4096):
-        columns = (values[start : start + 4096].tolist() for values in batch.rows.values())
-        yield from (dict(zip(batch.rows, cells)) for cells in zip(*columns))
-
-
-def _from_csv(text: str, source: str) -> Batch:
+def _from_csv(text: str, source: str) -> Table:
     sheet = delimited.Sheet.parse(text, source)
     lines, cells = sheet.columns()
     columns: dict[str, Any] = {"id": np.full(len(lines), "")}
@@ -57,19 +28,19 @@ def _from_csv(text: str, source: str) -> Batch:
         else:
             filled = ("nan" if delimited.is_missing(cell) else cell for cell in column)
             columns[name] = np.array([sheet.number(cell, line, name) for cell, line in zip(filled, lines)])
-    return Batch("table", columns, source=source)
+    return Table(id=columns.pop("id"), other_rows=columns, source=source)
 
 
-def _from_text(text: str, source: str) -> Batch:
+def _from_text(text: str, source: str) -> Table:
     if not text.lstrip().startswith("{"):
         return _from_csv(text, source)
     try:
-        return table((dict(json.loads(line)) for line in text.splitlines() if line.strip()), source)
+        return Table.of((dict(json.loads(line)) for line in text.splitlines() if line.strip()), source)
     except (ValueError, TypeError, RecursionError):
-        raise PinnaError(f"{source} is not one JSON object a line; make it again with --json") from None
+        raise PinnaError(f"{source} is not one JSON object a line; make it again as JSON lines") from None
 
 
-def read_any(place: store.Place) -> Iterator[Batch]:
+def read_any(place: store.Place) -> Iterator[Record]:
     """The batches of any HDF5 file or stream, or a table from CSV or JSON lines."""
     with store.peeked(place) as (file, source, ours):
         if ours:
@@ -78,9 +49,9 @@ def read_any(place: store.Place) -> Iterator[Batch]:
             yield _from_text(delimited.decode(file.read(delimited.MAX_BYTES + 1), source), source)
 
 
-def read_table(place: store.Place) -> Batch:
+def read_table(place: store.Place) -> Table | StoredNetwork:
     """A table in any form but the aligned one, or a network."""
-    return join([batch.require("table", "network") for batch in read_any(place)])
+    return join([batch.require(Table, StoredNetwork) for batch in read_any(place)])
 
 
 def _blank(value: object) -> bool:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.spatial import cKDTree
 
-from pinna.files.meshes import Mesh
+from pinna.geometry.mesh import Mesh
+from pinna.kernels import kernel
 from pinna.rig.bones import swing
 
 OVERVIEW_POINTS = 300_000
@@ -42,7 +42,7 @@ def directions(count: int, lowest: float = -1.0) -> np.ndarray:
     return np.column_stack([np.sqrt(1 - y * y) * np.cos(turn), y, np.sqrt(1 - y * y) * np.sin(turn)])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def heights(points: np.ndarray, frame: np.ndarray, pixel: float, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The greatest y in each cell (size, size) of x and z, along the columns of `frame`, and each point's cell."""
     top, cells = np.full(size * size, -np.inf), np.empty(len(points), np.int64)

@@ -12,6 +12,7 @@ from pinna.data.parameters import DEFAULT, NAMES, REACH
 from pinna.fitting.parsimony import parsimonious
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED, Matches, Prior, step
+from pinna.kernels import kernel
 from pinna.rig.interface import Rig
 from pinna.views.probes import probes_of
 
@@ -56,7 +57,7 @@ def _foot(p: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> tuple[f
     return best
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _walk(points: np.ndarray, vertices: np.ndarray, faces: np.ndarray, fans: tuple, at: np.ndarray) -> np.ndarray:
     """Move each point's face `at` across the mesh while that brings it nearer. Returns its corners' shares."""
     starts, fan = fans

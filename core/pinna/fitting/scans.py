@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pinna.aliases import Note
-from pinna.data.batch import Batch
+from pinna.data.fits import Fits, ScannedHead
 from pinna.data.parameters import DEFAULT
-from pinna.errors import PinnaError, check_choice
-from pinna.files.meshes import MILLIMETRES, Mesh, without_missing
+from pinna.errors import PinnaError, check_choice, ignore, warn
+from pinna.files.meshes import MILLIMETRES, without_missing
 from pinna.fitting import seating
 from pinna.fitting.cloud import Scan
 from pinna.fitting.detail import fit_detail
@@ -18,11 +18,11 @@ from pinna.fitting.locating import HEAD_MM, SCAN_MM, Located, locate, locate_at_
 from pinna.fitting.registration import PLACING, Matcher
 from pinna.fitting.skin import skin_of
 from pinna.fitting.solver import PLACED
+from pinna.geometry.mesh import Mesh
 from pinna.parallel import ordered_map
 from pinna.rig.anthropometry import measure
 from pinna.rig.bones import rotation_matrix
 from pinna.rig.interface import Rig
-from pinna.rig.sampling import parameter_batch
 from pinna.rig.template import template
 
 EAR_HEIGHT_MM = 48, 82  # adults' mean ± 3 SD
@@ -80,7 +80,7 @@ def _in_a_unit(scan: Scan, name: str, units: str | None) -> tuple[list[Located],
             return ears, unit
     raise PinnaError(
         f"the ear in {name} is {height:.3g} units high, which is no adult's size in {', '.join(tried)};"
-        " give the right --units, or measure the ear and give --ear-height in mm"
+        " give the right `units`, or measure the ear and give `ear_height` in mm"
     )
 
 
@@ -178,7 +178,7 @@ def fit(
     flare: float | None = None,
     rig: Rig | None = None,
     name: str = "the scan",
-    note: Note = str,
+    note: Note = warn,
 ) -> list[Fit]:
     """The ears in a mesh or point cloud of any pose, left before right. `note` hears what was assumed.
 
@@ -195,7 +195,7 @@ def fit(
     ears, unit = (_at_any_scale(points, name)[0], "") if ear_height else _in_a_unit(points, name, units)
     head = _head_axes(points, ears)
     if not (chosen := sorted((ear for ear in ears if side in (ear.side, "both")), key=lambda ear: ear.side)):
-        raise PinnaError(f"found a {ears[0].side} ear in {name}, and no {side} one; leave out --side")
+        raise PinnaError(f"found a {ears[0].side} ear in {name}, and no {side} one; leave out `side`")
     used, scale = rig or template(), ears[0].scale
     fits = list(ordered_map(lambda ear: _finish(ear, head, detail, (rotation, flare), bool(unit), used), chosen))
     height = float(np.mean([measure(ear.vertices(used), used)["d5"] for ear in fits]))
@@ -219,19 +219,26 @@ def attempt(fitting: Callable[..., list[Fit]], scan: tuple[Mesh | PinnaError, st
         return [], [str(error)]
 
 
-def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Batch:
-    """Fits in their file form. A whole head's surface goes with them, in the scan's frame and unit."""
-    ids = [f"{stem}-{ear.side}" for ear in fits]
-    batch = parameter_batch(ids, np.array([ear.parameters for ear in fits]), rig)
-    rows = {
-        name: np.array([getattr(ear, name) for ear in fits])
-        for name in ("side", "transform", "seating", "residual", "coverage")
-    }
-    rows["uncovered"] = np.array([" ".join(ear.uncovered) for ear in fits])
-    if fits[0].detail is not None:
-        rows["detail"] = np.array([ear.detail for ear in fits], np.float32)
-    whole, scan = any(ear.on_head for ear in fits), without_missing(scan, stem, str)
-    head = {"head/vertices": scan.vertices, "head/faces": scan.faces.astype(np.int32)} if whole else {}
-    if fits[0].head_axes is not None:
-        head["head/axes"] = fits[0].head_axes
-    return replace(batch, rows={**batch.rows, **rows}, shared={**batch.shared, **head})
+def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Fits:
+    """The ears that `fit` found in a scan, as a record with the ids STEM-left and STEM-right.
+
+    A whole head's surface goes with them, in the scan's frame and unit.
+    """
+    head = None
+    if any(ear.on_head for ear in fits):
+        scan = without_missing(scan, stem, ignore)
+        faces = scan.faces.reshape(-1, 3).astype(np.int32)
+        head = ScannedHead(vertices=scan.vertices, faces=faces, axes=fits[0].head_axes)
+    return Fits(
+        id=np.array([f"{stem}-{ear.side}" for ear in fits]),
+        rig=(rig or template()).digest,
+        parameters=np.array([ear.parameters for ear in fits]),
+        detail=None if fits[0].detail is None else np.array([ear.detail for ear in fits], np.float32),
+        side=np.array([ear.side for ear in fits]),
+        transform=np.array([ear.transform for ear in fits]),
+        seating=np.array([ear.seating for ear in fits]),
+        residual=np.array([ear.residual for ear in fits]),
+        coverage=np.array([ear.coverage for ear in fits]),
+        uncovered=np.array([" ".join(ear.uncovered) for ear in fits]),
+        head=np.full(len(fits), head),
+    )

@@ -4,11 +4,11 @@ from functools import cache
 
 import igl
 import numpy as np
-from numba import njit
 from scipy.spatial import cKDTree
 
 from pinna.data.parameters import DEFAULT
 from pinna.fitting.solver import PLACED, Matches
+from pinna.kernels import kernel
 from pinna.rig.interface import Rig
 
 GAP_MM, THICKNESS_MM = 0.35, 0.7  # the least air, and the least flesh, between two pieces of skin
@@ -17,7 +17,7 @@ CANAL_STIFFNESS, CANAL_MM = 20.0, 7.0  # a blocked canal has little shape to mat
 CLEARING_WEIGHT = 200.0  # in mm² of matched skin
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _opposed(vertices: np.ndarray, normals: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Which pairs of vertices face each other, or stand back to back."""
     kept = np.zeros(len(pairs), np.bool_)

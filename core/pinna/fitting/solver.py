@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from pinna.data.parameters import HIGH, LOW, PARAMETERS
+from pinna.kernels import kernel
 
 # How far each kind of parameter may stray when nothing else holds it, as a standard deviation.
 _FREEDOM = {"mm": 4.0, "degree": 20.0, "scale": 0.2, "shape": 0.7, "pose": 0.12}
@@ -34,7 +34,7 @@ class Matches:
         return self.gaps - _progress(moves, self.corners, self.shares, self.directions)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _progress(moves: np.ndarray, corners: np.ndarray, shares: np.ndarray, directions: np.ndarray) -> np.ndarray:
     made = np.zeros(len(corners))
     for row in range(len(corners)):
@@ -44,7 +44,7 @@ def _progress(moves: np.ndarray, corners: np.ndarray, shares: np.ndarray, direct
     return made
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _rows(jacobian: np.ndarray, corners: np.ndarray, shares: np.ndarray, directions: np.ndarray) -> np.ndarray:
     rows = np.zeros((len(corners), jacobian.shape[2]), np.float32)
     for row in range(len(corners)):

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from numba import float32, int32, njit
 
+from pinna.kernels import kernel
 from pinna.parallel import ordered_map
 
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_kernel = kernel(fastmath=True, error_model="numpy")
 
 
 @njit(inline="always", fastmath=True)

@@ -26,7 +26,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Ears:
+class Minibatch:
     """Stored views (n, views, size, size), as arrays, tensors or still packed.
 
     Training adds the true parameters, and each ear's own random numbers (n, CHANCES) from 0 to 1.
@@ -41,7 +41,7 @@ class Ears:
     def __len__(self) -> int:
         return len(self.image)
 
-    def __getitem__(self, rows: slice) -> "Ears":
+    def __getitem__(self, rows: slice) -> "Minibatch":
         present = {name: getattr(self, name) for name in ("image", "depth", "parameters", "chances")}
         return replace(self, **{name: values[rows] for name, values in present.items() if values is not None})
 
@@ -61,15 +61,15 @@ class Body(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def prepare(self, ears: Iterable[Ears]) -> None:
+    def prepare(self, ears: Iterable[Minibatch]) -> None:
         """Set the constants before training, from some of its ears if need be."""
         raise NotImplementedError
 
-    def loss(self, ears: Ears) -> torch.Tensor:
+    def loss(self, ears: Minibatch) -> torch.Tensor:
         """The mean over these ears."""
         raise NotImplementedError
 
-    def answer(self, ears: Ears) -> np.ndarray:
+    def answer(self, ears: Minibatch) -> np.ndarray:
         """Parameters (n, 144)."""
         raise NotImplementedError
 

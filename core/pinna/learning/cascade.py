@@ -18,7 +18,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, silu
 from pinna.data.cameras import Cameras
 from pinna.data.parameters import DEFAULT, HIGH, LOCATIONS, LOW, REACH
 from pinna.errors import PinnaError
-from pinna.learning.body import Body, Ears, Task
+from pinna.learning.body import Body, Minibatch, Task
 from pinna.views.probes import COUNT, FEATURES, Probes, probes_of
 
 WIDTH = 224
@@ -75,7 +75,7 @@ class Cascade(Body):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         if task.rig is None:
-            raise PinnaError("a cascade needs the rig that made its ears; name the .blend with --rig")
+            raise PinnaError("a cascade needs the rig that made its ears; name the .blend with `rig`")
         self.rig, locations = task.rig, np.flatnonzero(LOCATIONS)
         only = np.array_equal(task.outputs, locations)
         self.chains = [Chain(locations, NARROW_STEPS)] * bool(np.isin(locations, task.outputs).all())
@@ -91,7 +91,7 @@ class Cascade(Body):
         """Turns a change of the chain's parameters into a vector whose length is the skin's RMS move in mm."""
         return self.get_buffer(f"metric_{len(chain.outputs)}").cpu().numpy()
 
-    def prepare(self, ears: Iterable[Ears]) -> None:
+    def prepare(self, ears: Iterable[Minibatch]) -> None:
         self.faces.copy_(torch.from_numpy(probes_of(self.rig).faces))
         moves = self.rig.jacobian(DEFAULT).reshape(-1, len(DEFAULT)) * REACH
         form = 3 * moves.T @ moves / len(moves) + IDLE_MM**2 * np.eye(len(DEFAULT))
@@ -157,10 +157,10 @@ class Cascade(Body):
         summary = [np.log(sizes + 0.05), values.mean(2), np.log(reach.mean(1) + 0.05), np.log(reach.max(1) + 0.05)]
         return self.gate_layers[0](self._tensor(np.column_stack([conditions, *summary])))[:, 0]
 
-    def _pictures(self, ears: Ears) -> list[np.ndarray]:
+    def _pictures(self, ears: Minibatch) -> list[np.ndarray]:
         return list(ears.depth if self.task.depth and ears.depth is not None else ears.image)
 
-    def loss(self, ears: Ears) -> torch.Tensor:
+    def loss(self, ears: Minibatch) -> torch.Tensor:
         assert ears.parameters is not None
         pictures, total = self._pictures(ears), self._tensor(np.zeros(()))
         others = np.setdiff1d(self.task.outputs, self.chains[0].outputs)
@@ -179,7 +179,7 @@ class Cascade(Body):
                 )
         return total / len(ears)
 
-    def answer(self, ears: Ears) -> np.ndarray:
+    def answer(self, ears: Minibatch) -> np.ndarray:
         pictures = self._pictures(ears)
         rows, parameters = np.arange(len(ears)), np.empty((len(ears), len(DEFAULT)))
         for chain in self.chains:

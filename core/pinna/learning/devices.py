@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, contextmanager
 import torch
 
 from pinna.aliases import Note
-from pinna.errors import check_choice
+from pinna.errors import check_choice, warn
 from pinna.gpu import DEVICES, gpu, why_no_gpu
 
 
-def choose_device(name: str = "auto", note: Note = str) -> torch.device:
+def choose_device(name: str = "auto", note: Note = warn) -> torch.device:
     """Under torchrun, each process takes its own GPU. `note` hears why "auto" passes over one."""
     check_choice("device", name, DEVICES)
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):

@@ -7,11 +7,13 @@ from typing import Protocol
 import numpy as np
 
 from pinna.data.cameras import MIN_SIZE, Cameras
+from pinna.data.ears import Ears
 from pinna.data.parameters import DEFAULT, HIGH, LOCATIONS, LOW
+from pinna.data.views import Dataset, Views
 from pinna.errors import PinnaError
 from pinna.files.hdf5 import Reader
 from pinna.gpu import own_kernels_on_gpu
-from pinna.learning.body import Ears
+from pinna.learning.body import Minibatch
 from pinna.learning.devices import choose_device
 from pinna.learning.recipe import FLAW_FIELDS, Recipe
 from pinna.rig import sampling
@@ -30,7 +32,7 @@ class Examples(Protocol):
     counts: dict[str, int]  # ears an epoch, in "train" and "validation"
     digest: str  # tells a resumed run that these are the same ears
 
-    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Ears:
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Minibatch:
         """A share of a batch of ascending indices."""
 
 
@@ -40,34 +42,35 @@ class Stored:
     def __init__(self, reader: Reader, depth: bool) -> None:
         if not len(reader):
             raise PinnaError(f"{reader.source} holds no ears; check the command that made it")
-        first = reader.read(0, 1).require("dataset")
-        if "parameters" not in first.rows:
+        first = reader.read(0, 1).require(Dataset)
+        if first.parameters is None:
             raise PinnaError(f"{reader.source} has no true parameters to learn; render it from parameters, not meshes")
-        if depth and "depth" not in first.rows:
-            raise PinnaError(f"{reader.source} has no depth; train with --no-depth")
-        self._reader, self._names = reader, ("image", "parameters", *["depth"] * depth)
+        if depth and first.depth is None:
+            raise PinnaError(f"{reader.source} has no depth; train with `depth=False`")
+        self._reader = reader
+        self._unused = ("detail",) if depth else ("detail", "depth")
         self.cameras, self.rig, self.history = first.cameras, first.rig, first.history
 
-        digest, splits, extremes = hashlib.sha256(f"{self.cameras} {self.rig}".encode()), [], []
+        digest, splits, extremes = hashlib.sha256(f"{self.cameras} {self.rig}".encode()), reader.splits, []
         for start in range(0, len(reader), 4096):
-            rows = reader.read(start, min(start + 4096, len(reader)), ("parameters", "split")).rows
-            splits.append(rows["split"])
-            if len(trained := rows["parameters"][rows["split"] == "train"]):
+            stop = min(start + 4096, len(reader))
+            ears = reader.pick(range(start, stop), Ears, without=["detail"]).require(Ears)
+            if len(trained := ears.parameters[splits[start:stop] == "train"]):
                 extremes += [trained.min(0), trained.max(0)]
                 digest.update(trained)
-        self._rows = {split: np.flatnonzero(np.concatenate(splits) == split) for split in ("train", "validation")}
+        self._rows = {split: np.flatnonzero(splits == split) for split in ("train", "validation")}
         self.counts = {split: len(rows) for split, rows in self._rows.items()}
         if self.counts["train"] < 2 or not self.counts["validation"]:
             raise PinnaError(
                 f"{reader.source} has {self.counts['train']} training and {self.counts['validation']} validation ears,"
-                " and needs at least 2 and 1; pack more ears, or with another --split"
+                " and needs at least 2 and 1; pack more ears, or with another `split`"
             )
         self.bounds, self.digest = np.array([np.min(extremes, 0), np.max(extremes, 0)]), digest.hexdigest()
 
-    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Ears:
-        rows = self._reader.pick(self._rows[split][batch[share]], self._names).rows
-        depth = np.asarray(rows["depth"]) if "depth" in rows else None
-        return Ears(self.cameras, np.asarray(rows["image"]), depth, rows["parameters"])
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Minibatch:
+        views = self._reader.pick(self._rows[split][batch[share]], Views, self._unused).require(Views)
+        depth = None if views.depth is None else np.asarray(views.depth)
+        return Minibatch(self.cameras, np.asarray(views.image), depth, views.parameters)
 
 
 class Rendered:
@@ -112,7 +115,7 @@ class Rendered:
         odd = random.random() < 0.4
         return np.clip(ear + odd * LOCATIONS * random.normal(0, random.uniform(0, 1.5), len(ear)), LOW, HIGH), odd
 
-    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Ears:
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Minibatch:
         stream, first = (
             (sampling.TRAINING, epoch * self.counts[split]) if split == "train" else (sampling.VALIDATION, 0)
         )
@@ -124,14 +127,14 @@ class Rendered:
             image, depth = self._renderer.draw(
                 self._renderer.vertices(template(), parameters), self._rig.faces, cameras
             )
-            return Ears(cameras, image, depth, parameters)
+            return Minibatch(cameras, image, depth, parameters)
         pictures = []
         for vertices, lumps, random in zip(self._rig.vertices(parameters), lumpy, randoms):
             flaws = self._flaws if not mixed else self._flaws.some(random) if random.random() < 0.5 else Flaws()
             shape = _with_lumps(vertices, random) if lumps else vertices
             pictures.append(flaws.capture(shape, self._rig.faces, cameras, random))
         images, depths = zip(*pictures)
-        return Ears(cameras, images, depths, parameters)
+        return Minibatch(cameras, images, depths, parameters)
 
 
 def _with_lumps(vertices: np.ndarray, random: np.random.Generator) -> np.ndarray:

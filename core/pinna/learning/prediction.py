@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from pinna.data.batch import Batch, regroup
-from pinna.data.parameters import NAMES
+from pinna.data.ears import Predictions
+from pinna.data.joining import regroup
+from pinna.data.record import Record
+from pinna.data.views import Dataset, Views
 from pinna.errors import PinnaError
-from pinna.learning.body import Ears
+from pinna.learning.body import Minibatch
 from pinna.learning.dataset import in_split
 from pinna.learning.devices import one_thread
-from pinna.learning.network import Network, rig_at_hand
+from pinna.learning.network import Network
 from pinna.parallel import cores, ordered_map
-from pinna.rig.interface import Rig, matching_rig
+from pinna.rig.interface import Rig, find_rig, matching_rig
 from pinna.views.probes import probes_of
 
 POOR_MM, POOR_GREY = 0.8, 40.0  # real ears leave about half of these
@@ -22,23 +25,25 @@ _PIXELS = {"cpu": 1 << 16, "cuda": 1 << 20}  # of one view, over all ears that g
 _CASCADE_PIXELS = 16 << 20  # of all views
 
 
-def _check(views: Batch, network: Network) -> None:
+def _check(views: Views, network: Network) -> None:
     cameras, trained = views.cameras, network.task.cameras
     if cameras != trained and not network.body.any_cameras:
         raise PinnaError(
             f"network {network.name} was trained for other cameras ({trained}) than those of {views.source}"
-            f" ({cameras}); render with --views {len(trained)} --size {trained.size}"
+            f" ({cameras}); render with `views={len(trained)}` and `size={trained.size}`"
         )
     if views.rig and views.rig != network.rig:
         raise PinnaError(
             f"network {network.name} was trained for another rig ({network.rig}) than that of {views.source}"
             f" ({views.rig}); train on this rig, or render meshes instead of parameters"
         )
-    if network.task.depth and "depth" not in views.rows:
-        raise PinnaError(f"network {network.name} needs depth, which {views.source} lacks; train one with --no-depth")
+    if network.task.depth and views.depth is None:
+        raise PinnaError(
+            f"network {network.name} needs depth, which {views.source} lacks; train one with `depth=False`"
+        )
 
 
-def _verdict(parameters: np.ndarray, ears: Ears, rig: Rig) -> dict[str, np.ndarray]:
+def _verdict(parameters: np.ndarray, ears: Minibatch, rig: Rig) -> dict[str, Any]:
     """How far ears lie from their views: from depth or, where there is none, from the images."""
     probes, cameras = probes_of(rig), ears.cameras
     if ears.depth is None:
@@ -48,7 +53,7 @@ def _verdict(parameters: np.ndarray, ears: Ears, rig: Rig) -> dict[str, np.ndarr
     return {name: residuals, "poor": ~(residuals <= limit)}
 
 
-def _tasks(batches: Iterable[Batch], network: Network, refine: bool) -> Iterator[Batch]:
+def _tasks(batches: Iterable[Views], network: Network, refine: bool) -> Iterator[Views]:
     """The views, in as many ears at a time as the network should take."""
     cameras = network.task.cameras
     if not network.body.any_cameras:
@@ -57,57 +62,61 @@ def _tasks(batches: Iterable[Batch], network: Network, refine: bool) -> Iterator
         part
         for views in batches
         for part in regroup(
-            [views], int(np.clip(_CASCADE_PIXELS // np.prod(views.rows["image"].shape[1:]), 1, 2 if refine else 64))
+            [views], int(np.clip(_CASCADE_PIXELS // np.prod(views.image.shape[1:]), 1, 2 if refine else 64))
         )
     )
 
 
 def predict(
-    batches: Iterable[Batch],
+    batches: Iterable[Record],
     network: Network | None = None,
     split: str | None = None,
     refine: bool = True,
     rig: Rig | None = None,
-) -> Iterator[Batch]:
+) -> Iterator[Predictions]:
     """Each ear's parameters, by the given or the shipped network. True values are passed on as `target`.
 
     Where there is depth, the network's answer is refined against it and kept as `unrefined`. Each answer has its
     `residual` against the views, and `poor` marks those that do not explain them.
     """
     used = network or Network.shipped()
-    at_hand, alone = rig_at_hand(used.rig, rig), not used.body.any_cameras
+    at_hand, alone = find_rig(used.rig, rig), not used.body.any_cameras
 
-    def unpacked(views: Batch) -> tuple[Batch, Ears]:
+    def unpacked(views: Views) -> tuple[Views, Minibatch]:
         _check(views, used)
-        depth = list(views.rows["depth"]) if "depth" in views.rows else None
-        return views, Ears(views.cameras, views.rows["image"], depth)
+        depth = None if views.depth is None else list(views.depth)
+        return views, Minibatch(views.cameras, views.image, depth)
 
-    def answered(task: tuple[Batch, Ears]) -> tuple[Batch, Ears, np.ndarray]:
+    def answered(task: tuple[Views, Minibatch]) -> tuple[Views, Minibatch, np.ndarray]:
         return *task, used.predict(task[1])
 
-    def finished(task: tuple[Batch, Ears, np.ndarray]) -> Batch:
+    def finished(task: tuple[Views, Minibatch, np.ndarray]) -> Predictions:
         views, ears, answers = task
-        rows = {"id": views.rows["id"], "parameters": answers, "network": np.full(len(views), used.name)}
-        if "parameters" in views.rows:
-            rows["target"] = views.rows["parameters"]
-        if "detail" in views.rows:
-            rows["target_detail"] = views.rows["detail"]
+        predictions = views.as_type(
+            Predictions,
+            rig=used.rig,
+            parameters=answers,
+            detail=None,
+            network=np.full(len(views), used.name),
+            target=views.parameters,
+            target_detail=views.detail,
+        )
         if refine and ears.depth is not None:
             from pinna.fitting import refinement
 
             own = matching_rig(used.rig, f"network {used.name}", rig)
             better = [refinement.refine(*ear, ears.cameras, own) for ear in zip(answers, ears.depth)]
-            rows |= {"parameters": np.array(better), "unrefined": answers}
+            predictions = replace(predictions, parameters=np.array(better), unrefined=answers)
         if at_hand:
-            rows |= _verdict(rows["parameters"], ears, at_hand)
-        return replace(views, kind="parameters", rows=rows, shared={"names": np.array(NAMES)}, rig=used.rig)
+            predictions = replace(predictions, **_verdict(predictions.parameters, ears, at_hand))
+        return predictions
 
-    tasks = _tasks(in_split((batch.require("views", "dataset") for batch in batches), split), used, refine)
+    tasks = _tasks(in_split((batch.require(Views, Dataset) for batch in batches), split), used, refine)
     threads = min(cores(), _THREADS)
     if alone:  # such a network keeps all cores busy by itself
         return regroup(ordered_map(finished, map(answered, map(unpacked, tasks)), threads, threads), 32)
 
-    def whole(views: Batch) -> Batch:
+    def whole(views: Views) -> Predictions:
         with one_thread():
             return finished(answered(unpacked(views)))
 

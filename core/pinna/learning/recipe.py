@@ -4,8 +4,10 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pinna.data.batch import Batch
+from pinna.data.network import StoredNetwork
 from pinna.errors import PinnaError
+
+SHIPPED = Path(__file__).with_name("shipped.h5")
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def checkpoint_of(output: Path) -> Path:
     return output.with_name(f"{output.stem}.checkpoint.h5")
 
 
-def recipe_of(checkpoint: Batch) -> Recipe:
-    if "progress" not in checkpoint.require("network").shared:
-        raise PinnaError(f"{checkpoint.source} is a finished network, not a checkpoint; train without --resume")
-    return Recipe.from_json(str(checkpoint.shared["recipe"]))
+def recipe_of(checkpoint: StoredNetwork) -> Recipe:
+    if checkpoint.progress is None:
+        raise PinnaError(f"{checkpoint.source} is a finished network, not a checkpoint; train without `resume`")
+    return Recipe.from_json(str(checkpoint.recipe))

@@ -10,7 +10,7 @@ from torch.nn.functional import huber_loss
 
 from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM
 from pinna.data.parameters import DEFAULT, REACH
-from pinna.learning.body import Body, Ears, Task
+from pinna.learning.body import Body, Minibatch, Task
 from pinna.learning.devices import mixed_precision
 
 # Pixels that hardly vary are not amplified beyond this standard deviation: 8 grey levels, and 0.5 mm of depth.
@@ -48,7 +48,7 @@ class Stacked(Body):
         self.register_buffer("mean", torch.zeros(channels, size, size))
         self.register_buffer("deviation", torch.ones(channels, size, size))
 
-    def channels(self, ears: Ears) -> torch.Tensor:
+    def channels(self, ears: Minibatch) -> torch.Tensor:
         """The study's input (n, channels, size, size): grey from 0 to 1, then depth as 1 − z / r, background 0."""
         device, views = self.device, len(ears.cameras)
         x = torch.empty((len(ears), *self.mean.shape), device=device)
@@ -60,7 +60,7 @@ class Stacked(Body):
             )
         return x
 
-    def prepare(self, ears: Iterable[Ears]) -> None:
+    def prepare(self, ears: Iterable[Minibatch]) -> None:
         """Set each pixel's mean and deviation. A millimetre is otherwise 0.5 % of the input's range."""
         count, total, squares = 0, torch.zeros_like(self.mean).double(), torch.zeros_like(self.mean).double()
         for some in ears:
@@ -70,11 +70,11 @@ class Stacked(Body):
         self.mean.copy_(total / count)
         self.deviation.copy_((squares / count - self.mean**2 + floor[: len(total), None, None].to(total) ** 2).sqrt())
 
-    def forward(self, ears: Ears) -> torch.Tensor:
+    def forward(self, ears: Minibatch) -> torch.Tensor:
         x = self.channels(ears).sub_(self.mean).div_(self.deviation)
         return self.layers(x.contiguous(memory_format=torch.channels_last)).float()
 
-    def loss(self, ears: Ears) -> torch.Tensor:
+    def loss(self, ears: Minibatch) -> torch.Tensor:
         if ears.chances is not None:
             skipping = (module for module in self.modules() if isinstance(module, Skipping))
             for module, chances in zip(skipping, torch.from_numpy(ears.chances.T).to(self.device)):
@@ -83,7 +83,7 @@ class Stacked(Body):
             answer = self(ears)
         return huber_loss(answer, answer.new_tensor(((ears.parameters - DEFAULT) / REACH)[:, self.task.outputs]))
 
-    def answer(self, ears: Ears) -> np.ndarray:
+    def answer(self, ears: Minibatch) -> np.ndarray:
         outputs, parameters = self.task.outputs, np.tile(self.task.centre, (len(ears), 1))
         parameters[:, outputs] = DEFAULT[outputs] + REACH[outputs] * self(ears).cpu().numpy()
         return parameters

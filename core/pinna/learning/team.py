@@ -11,7 +11,7 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from pinna.errors import PinnaError
-from pinna.learning.body import Body, Ears
+from pinna.learning.body import Body, Minibatch
 from pinna.parallel import rank_and_size
 
 
@@ -51,7 +51,7 @@ class _Loss(nn.Module):
         super().__init__()
         self.body = body
 
-    def forward(self, ears: Ears) -> torch.Tensor:
+    def forward(self, ears: Minibatch) -> torch.Tensor:
         return self.body.loss(ears)
 
 
@@ -99,5 +99,5 @@ class Team:
             yield
         except RuntimeError as error:
             if self.size > 1 and (isinstance(error, distributed.DistError) or "gloo" in str(error).lower()):
-                raise PinnaError("another process of this run has died; add --resume to continue") from None
+                raise PinnaError("another process of this run has died; add `resume` to continue") from None
             raise

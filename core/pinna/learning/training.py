@@ -10,19 +10,19 @@ import numpy as np
 import torch
 
 from pinna.aliases import Note
-from pinna.data.batch import Batch
-from pinna.errors import PinnaError
+from pinna.data.network import StoredNetwork
+from pinna.errors import PinnaError, warn
 from pinna.files import store
 from pinna.gpu import within_memory
 from pinna.learning.architectures import architecture
-from pinna.learning.body import CHANCES, Ears, Task
+from pinna.learning.body import CHANCES, Minibatch, Task
 from pinna.learning.devices import choose_device, fast_dtype
 from pinna.learning.examples import Examples
-from pinna.learning.network import Network, arrays, rig_at_hand, tensors
+from pinna.learning.network import Network, arrays, tensors
 from pinna.learning.recipe import Recipe, recipe_of
 from pinna.learning.team import Team
 from pinna.parallel import cores, ordered_map
-from pinna.rig.interface import Rig
+from pinna.rig.interface import Rig, find_rig
 
 PREPARING_EARS = 256
 CPU_PART_BYTES = 1 << 30
@@ -51,22 +51,22 @@ class Training:
         device: str = "auto",
         history: tuple[str, ...] = (),
         rig: Rig | None = None,
-        note: Note = str,
+        note: Note = warn,
     ) -> None:
         low, high = examples.bounds
         if (low == high).all():
-            raise PinnaError("all training ears are the same, so there is nothing to learn; use a --spread above 0")
+            raise PinnaError("all training ears are the same, so there is nothing to learn; use a `spread` above 0")
         self.examples, self.recipe, self.device = examples, recipe, choose_device(device, note)
         self.history = examples.history + history
         torch.manual_seed(int(np.random.SeedSequence([recipe.seed, 0]).generate_state(1)[0]))
-        task = Task(examples.cameras, recipe.depth, np.flatnonzero(low < high), low, rig_at_hand(examples.rig, rig))
+        task = Task(examples.cameras, recipe.depth, np.flatnonzero(low < high), low, find_rig(examples.rig, rig))
         self.network = Network(recipe.arch, task, examples.rig).place(self.device)
         self.body = self.network.body
         if recipe.mixed and not self.body.any_cameras:
-            raise PinnaError(f"{recipe.arch} reads one set of cameras, and --mixed has several; use --arch cascade")
+            raise PinnaError(f"{recipe.arch} reads one set of cameras, and `mixed` has several; use `arch='cascade'`")
         self.team = Team(self.body)
         if min(recipe.batch_size, examples.counts["train"]) < self.team.size:
-            raise PinnaError(f"{self.team.size} processes need as many ears a batch; raise --batch-size")
+            raise PinnaError(f"{self.team.size} processes need as many ears a batch; raise `batch_size`")
         self.stop_wanted, self._stoppers = False, 0.0
         self.optimiser = self.body.optimiser(recipe.learning_rate)
         self.scaler = torch.GradScaler(self.device.type, enabled=fast_dtype(self.device) == torch.float16)
@@ -82,13 +82,13 @@ class Training:
             )
             self.part = max(room // need, 1)
 
-    def _fetched(self, split: str, groups: list[np.ndarray], whole: bool = False) -> Iterator[tuple[int, Ears]]:
+    def _fetched(self, split: str, groups: list[np.ndarray], whole: bool = False) -> Iterator[tuple[int, Minibatch]]:
         """Each batch's size, and this process's share of it or the `whole`."""
         cameras, epoch = self.examples.cameras, len(self.losses)
         fit = max(_PREFETCH_PIXELS // (self.recipe.batch_size * len(cameras) * cameras.size**2), 1)
         threads = min(cores() if self.device.type == "cuda" else cores() // 4 + 1, fit)
 
-        def fetch(batch: np.ndarray) -> tuple[int, Ears]:
+        def fetch(batch: np.ndarray) -> tuple[int, Minibatch]:
             share = slice(None) if whole else self.team.share(len(batch))
             chances = np.random.default_rng([self.recipe.seed, epoch, batch.min()]).random((len(batch), CHANCES))
             return len(batch), replace(self.examples.fetch(split, epoch, np.sort(batch), share), chances=chances[share])
@@ -100,7 +100,7 @@ class Training:
         size = self.recipe.batch_size
         return np.split(indices, range(size, len(indices) + 1 - max(self.team.size, 2), size))
 
-    def _parts(self, ears: Ears) -> list[Ears]:
+    def _parts(self, ears: Minibatch) -> list[Minibatch]:
         return [ears[start : start + self.part] for start in range(0, len(ears), self.part)]
 
     def _report(self, pending: int = 0, pending_loss: float = 0.0) -> Report:
@@ -127,7 +127,7 @@ class Training:
                     yield self._report(seen, total)
             total, self._stoppers = self.team.total(total, self.stop_wanted)
             if not math.isfinite(total):
-                raise PinnaError(f"the loss became NaN in epoch {epoch + 1}; train again with a lower --learning-rate")
+                raise PinnaError(f"the loss became NaN in epoch {epoch + 1}; train again with a lower `learning_rate`")
             self.scaler.step(self.optimiser)
             self.scaler.update()
             self.done, self.loss_sum = self.done + size, self.loss_sum + total
@@ -144,7 +144,7 @@ class Training:
             yield self._report()
         (total,) = self.team.total(total)
         if not math.isfinite(total):
-            raise PinnaError("the validation loss became NaN; train again with a lower --learning-rate")
+            raise PinnaError("the validation loss became NaN; train again with a lower `learning_rate`")
         report = replace(self._report(), validation=total / count)
         if all(total / count < earlier for _, earlier in self.losses):
             self.best = self.network.weights()
@@ -159,7 +159,7 @@ class Training:
 
     def steps(self, checkpoint: Path | None = None) -> Iterator[Report]:
         """Train to the end, reporting often, and keep the checkpoint file fresh if one is named."""
-        with within_memory("lower --batch-size, use smaller views"):
+        with within_memory("lower `batch_size`, use smaller views"):
             yield from self._steps(checkpoint)
 
     def _steps(self, checkpoint: Path | None) -> Iterator[Report]:
@@ -179,46 +179,47 @@ class Training:
                         cost = saved - now
                     yield report
 
-    def result(self, **extra: np.ndarray) -> Batch:
-        """The network of the epoch with the lowest validation loss, in its file form."""
-        weights = self.best or self.network.weights()
-        extra |= {"recipe": np.array(self.recipe.to_json()), "losses": np.reshape(self.losses, (-1, 2))}
-        return replace(self.network.batch(weights, extra), history=self.history)
+    def result(self) -> StoredNetwork:
+        """The network of the epoch with the lowest validation loss, in its stored form."""
+        stored = self.network.batch(self.best or self.network.weights())
+        losses = np.reshape(self.losses, (-1, 2))
+        return replace(stored, recipe=self.recipe.to_json(), losses=losses, history=self.history)
 
-    def checkpoint(self) -> Batch:
+    def checkpoint(self) -> StoredNetwork:
         """The result so far, which `predict` can already run, with the state that `resume` needs."""
         state = self.optimiser.state_dict()["state"]
         moments = {f"{index}.{name}": value for index, entry in state.items() for name, value in entry.items()}
-        return self.result(
+        return replace(
+            self.result(),
             progress=np.array([self.done, self.loss_sum, self.scaler.get_scale()]),
-            examples=np.array(self.examples.digest),
-            **arrays("latest", self.body.layers.state_dict()),
-            **arrays("adam", moments),
+            examples=self.examples.digest,
+            latest=arrays(self.body.layers.state_dict()),
+            adam=arrays(moments),
         )
 
-    def resume(self, checkpoint: Batch) -> None:
+    def resume(self, checkpoint: StoredNetwork) -> None:
         """Take up the state of an earlier run with the same recipe and ears."""
-        stored, earlier = checkpoint.shared, recipe_of(checkpoint)
+        earlier = recipe_of(checkpoint)
         for name, value in vars(earlier).items():
             if value != getattr(self.recipe, name):
                 raise PinnaError(f"{checkpoint.source} was started with {name} {value}; resume with the same options")
-        if str(stored["examples"]) != self.examples.digest:
+        if checkpoint.examples != self.examples.digest:
             raise PinnaError(f"{checkpoint.source} was started on other ears; resume with the same dataset, or none")
-        self.network.restore(stored, "latest")
+        self.network.restore(checkpoint.latest, checkpoint.normalisation)
         state: dict[int, dict[str, torch.Tensor]] = {}
         weights = list(self.body.parameters())
-        for key, value in tensors("adam", stored).items():
+        for key, value in tensors(checkpoint.adam).items():
             index, name = key.split(".")
             # Fused Adam walks raw memory, so each moment must be laid out like its weight.
             laid_out = value if name == "step" else torch.empty_like(weights[int(index)]).copy_(value)
             state.setdefault(int(index), {})[name] = laid_out
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
-        done, self.loss_sum, scale = stored["progress"].tolist()
+        done, self.loss_sum, scale = np.asarray(checkpoint.progress).tolist()
         self.scaler = torch.GradScaler(self.device.type, scale, enabled=self.scaler.is_enabled())
         self.done, self.losses = (
             int(done),
-            [(training, validation) for training, validation in stored["losses"].tolist()],
+            [(training, validation) for training, validation in checkpoint.losses.tolist()],
         )
-        self.best = {name: value for name, value in stored.items() if name.startswith("weights/")}
+        self.best = dict(checkpoint.weights)
         self.history = checkpoint.history + self.history[len(self.examples.history) :]
         self._prepared = True

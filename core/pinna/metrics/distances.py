@@ -3,38 +3,18 @@
 import numpy as np
 
 from pinna.errors import PinnaError
-from pinna.files.meshes import Mesh
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.nearest import distances_to
 
 STUDY = ("hausdorff", "mean", "median")
 _SCAN_POINTS, _SPECK_MM = 100, 1.0  # so many points within so little are a scan in metres
 
 
-def nearest(points: np.ndarray, other: Mesh, surface: bool = False) -> np.ndarray:
-    """Exact distances (n,) from points to the other shape's vertices or, with `surface`, to its triangles."""
-    if surface and len(other.faces):
-        import igl
-
-        arrays = (
-            np.ascontiguousarray(a, kind)
-            for a, kind in ((points, float), (other.vertices, float), (other.faces, np.int64))
-        )
-        return np.sqrt(igl.point_mesh_squared_distance(*arrays)[0])
-    if len(points) == len(other.vertices):
-        from pinna.metrics.neighbours import between_counterparts
-
-        if (found := between_counterparts(points, other.vertices)) is not None:
-            return found
-    from scipy.spatial import cKDTree
-
-    tree = cKDTree(other.vertices, balanced_tree=False, compact_nodes=False)
-    return tree.query(points, workers=-1 if len(points) > 100_000 else 1)[0]
-
-
 def both_ways(a: Mesh, b: Mesh, surface: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Distances from each vertex of a to b, and from each vertex of b to a."""
     if surface and not len(a.faces) and not len(b.faces):
-        raise PinnaError("two point clouds have no surface; leave out --surface")
-    return nearest(a.vertices, b, surface), nearest(b.vertices, a, surface)
+        raise PinnaError("two point clouds have no surface; leave out `surface`")
+    return distances_to(b, a.vertices, surface), distances_to(a, b.vertices, surface)
 
 
 def summarise(a_to_b: np.ndarray, b_to_a: np.ndarray) -> dict[str, float]:

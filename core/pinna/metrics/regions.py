@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from pinna.errors import PinnaError
-from pinna.files.meshes import Mesh
+from pinna.geometry.mesh import Mesh
 from pinna.rig.interface import Rig
 
 
@@ -24,6 +24,6 @@ def regions(a: Mesh, b: Mesh, rig: Rig) -> tuple[np.ndarray, np.ndarray]:
     in_a, in_b = _own_regions(a, rig), _own_regions(b, rig)
     if in_a is None:
         if in_b is None:
-            raise PinnaError("neither shape was made by the rig, so regions are unknown; leave out --regions")
+            raise PinnaError("neither shape was made by the rig, so regions are unknown; leave out `regions`")
         in_a = in_b[cKDTree(b.vertices).query(a.vertices)[1]]
     return in_a, in_a[cKDTree(a.vertices).query(b.vertices)[1]] if in_b is None else in_b

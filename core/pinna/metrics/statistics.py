@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import stdtr
 
 from pinna.aliases import Note, Row
-from pinna.data.batch import Batch
-from pinna.errors import PinnaError
+from pinna.data.network import StoredNetwork
+from pinna.data.table import Table
+from pinna.errors import PinnaError, warn
 from pinna.metrics.distances import STUDY
 
 TEMPLATE = "template"
@@ -39,30 +40,30 @@ class Group:
         return self.figures[metric][~np.isnan(self.figures[metric])]
 
 
-def _metrics(table: Batch, chosen: Sequence[str]) -> Sequence[str]:
-    numeric = [name for name, values in table.rows.items() if values.dtype.kind in "fiu" and name not in LABELS]
+def _metrics(table: Table, chosen: Sequence[str]) -> Sequence[str]:
+    numeric = [name for name, values in table.columns.items() if values.dtype.kind in "fiu" and name not in LABELS]
     for metric in chosen:
         if metric not in numeric:
             raise PinnaError(f"{table.source} has no numbers under {metric!r}; choose from {', '.join(numeric)}")
     if not numeric:
-        raise PinnaError(f"{table.source} has no column of numbers; give the output of `pinna distance`")
+        raise PinnaError(f"{table.source} has no column of numbers; give the output of `score()`")
     return chosen or (STUDY if set(STUDY) <= set(numeric) else numeric)
 
 
-def _parts(table: Batch) -> Iterator[tuple[str, str, Batch]]:
+def _parts(table: Table) -> Iterator[tuple[str, str, Table]]:
     """The rows of each network and region, or band."""
-    networks = table.rows.get("network", np.full(len(table), Path(table.source).stem))
-    regions = table.rows.get("region", table.rows.get("band", np.full(len(table), "")))
+    networks = table.columns.get("network", np.full(len(table), Path(table.source).stem))
+    regions = table.columns.get("region", table.columns.get("band", np.full(len(table), "")))
     for network, region in dict.fromkeys(zip(networks.tolist(), regions.tolist())):
         yield network or Path(table.source).stem, region, table.take((networks == network) & (regions == region))
 
 
-def groups(tables: Sequence[Batch], metrics: Sequence[str] = (), note: Note = str) -> list[Group]:
+def groups(tables: Sequence[Table], metrics: Sequence[str] = (), note: Note = warn) -> list[Group]:
     """A group for each network or table, for each refined answer, and for the template on each set of ears."""
     found: list[Group] = []
 
-    def add(name: str, region: str, part: Batch, prefix: str, refines: str = "") -> str:
-        figures = {m: part.rows[prefix + m] for m in _metrics(part, metrics) if prefix + m in part.rows}
+    def add(name: str, region: str, part: Table, prefix: str, refines: str = "") -> str:
+        figures = {m: part.columns[prefix + m] for m in _metrics(part, metrics) if prefix + m in part.columns}
         for metric, values in list(figures.items()):
             if np.isinf(values).any():
                 raise PinnaError(f"{prefix}{metric} in {part.source} has an infinite value; blank or remove it")
@@ -79,13 +80,13 @@ def groups(tables: Sequence[Batch], metrics: Sequence[str] = (), note: Note = st
             name = f"{name} ({part.source})"
         while any(group.name == name for group in peers):
             name += "'"
-        found.append(Group(name, region, part.rows["id"], figures, refines))
+        found.append(Group(name, region, part.id, figures, refines))
         return name
 
     for table in tables:
         for network, region, part in _parts(table):
             add(TEMPLATE, region, part, "template_")
-            if "unrefined_hausdorff" in part.rows:
+            if "unrefined_hausdorff" in part.columns:
                 add(f"{network} refined", region, part, "", add(network, region, part, "unrefined_"))
             else:
                 add(network, region, part, "")
@@ -147,16 +148,16 @@ def t_tests(found: Sequence[Group]) -> list[Row]:
     return rows
 
 
-def best_epoch(network: Batch) -> Row:
+def best_epoch(network: StoredNetwork) -> Row:
     """A network's lowest validation loss, and when it came."""
-    losses = network.shared.get("losses", ())
+    losses = network.losses
     if not len(losses):
         raise PinnaError(f"{network.source} has not finished an epoch; train it further")
-    best = int(np.argmin(network.shared["losses"][:, 1]))
+    best = int(np.argmin(losses[:, 1]))
     figures = {
         "epochs": len(losses),
         "best_epoch": best + 1,
         "training_loss": losses[best][0],
         "validation_loss": losses[best][1],
     }
-    return {"group": str(network.rows["id"][0]), **figures}
+    return {"group": network.name, **figures}

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from pinna.aliases import Row
+from pinna.data.table import metric_units
 from pinna.errors import printable
-from pinna.files.schema import metric_units
 from pinna.report import plots
 
 _COLUMNS = 4

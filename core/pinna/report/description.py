@@ -7,19 +7,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinna.data.batch import Batch, Histories, join
+from pinna.data.ears import SIDES, Ears
+from pinna.data.fields import TEXT
+from pinna.data.fits import Fits
+from pinna.data.head import Heads
+from pinna.data.history import Histories
 from pinna.data.hrtf import Hrtf
-from pinna.data.parameters import PARAMETERS
-from pinna.files.schema import units_in
-from pinna.learning.stored import input_of
+from pinna.data.joining import join
+from pinna.data.meshes import SCAN_UNIT, Meshes, ScanMeshes
+from pinna.data.network import StoredNetwork
+from pinna.data.parameters import DEFAULT, PARAMETERS
+from pinna.data.record import Record
+from pinna.data.surface import StoredSolution
+from pinna.data.table import Table
+from pinna.data.views import Views
+
+Fact = tuple[str, str]  # a label, and its text
+_TALLIED = "split", "network", "side", "seating"
 
 
 @dataclass(frozen=True)
 class Description:
-    """`facts` pairs a label with its text. `head` holds the first rows, for a picture."""
+    """The `facts` about an input, and its `first_rows` for a picture."""
 
-    facts: list[tuple[str, str]]
-    head: Batch
+    facts: list[Fact]
+    first_rows: Record
 
 
 def _command(entry: str) -> str:
@@ -31,23 +43,32 @@ def _command(entry: str) -> str:
         return entry
 
 
-def _network_facts(network: Batch) -> list[tuple[str, str]]:
-    stored = network.shared
-    (cameras, depth), losses = input_of(network), stored["losses"]
-    learnt = [
-        v
-        for name, v in stored.items()
-        if name.startswith("weights/") and not name.endswith(("_mean", "_var", "_tracked"))
-    ]
-    best = f"; best is {losses[:, 1].argmin() + 1}, validation loss {losses[:, 1].min():.4g}" if len(losses) else ""
+def _network_facts(network: StoredNetwork) -> list[Fact]:
+    statistics = "_mean", "_var", "_tracked"  # batch norm's, which are not learnt
+    weights = sum(values.size for name, values in network.weights.items() if not name.endswith(statistics))
+    epochs = str(len(network.losses))
+    if len(validation := network.losses[:, 1]):
+        epochs += f"; best is {validation.argmin() + 1}, validation loss {validation.min():.4g}"
     return [
-        ("name", str(network.rows["id"][0]) + (" (checkpoint of an unfinished run)" if "progress" in stored else "")),
-        ("input", f"{cameras}, {'with' if depth else 'without'} depth"),
-        ("output", f"{len(stored['outputs'])} parameters"),
-        ("weights", f"{sum(values.size for values in learnt):,}"),
-        ("epochs", f"{len(losses)}{best}"),
-        ("recipe", str(stored["recipe"])),
+        ("name", network.name if network.progress is None else f"{network.name} (checkpoint of an unfinished run)"),
+        ("input", f"{network.cameras}, {'with' if network.reads_depth else 'without'} depth"),
+        ("output", f"{len(network.outputs)} parameters"),
+        ("weights", f"{weights:,}"),
+        ("epochs", epochs),
+        ("recipe", str(network.recipe)),
     ]
+
+
+def _solution_facts(stored: StoredSolution) -> list[Fact]:
+    from pinna.solver.solution import Solution
+
+    solution = Solution.of(stored)
+    done, total = solution.progress
+    facts = [("name", solution.name), ("solves", f"{done} of {total}"), ("solver", solution.solver)]
+    facts.append(("settings", stored.settings))
+    for band in stored.bands:
+        facts.append((band.side, f"{len(band.faces):,} faces, {band.frequencies[0]:g} to {band.frequencies[-1]:g} Hz"))
+    return facts
 
 
 def hrtf_facts(hrtf: Hrtf) -> list[tuple[str, str]]:
@@ -69,61 +90,80 @@ def hrtf_facts(hrtf: Hrtf) -> list[tuple[str, str]]:
     ]
 
 
-def describe(batches: Iterable[Batch], keep: int) -> Description:
-    """Read to the end, keeping the first `keep` ears, or the whole of a table."""
-    head: list[Batch] = []
-    count, histories, extremes = 0, Histories(), np.empty((0, len(PARAMETERS)))
-    tallies: dict[str, Counter[str]] = {}
-    for batch in histories.noting(batches):
-        if count < keep or batch.kind == "table":
-            head.append(batch if batch.kind == "table" else batch.take(slice(keep - count)))
-        count += len(batch)
-        for name, values in batch.keep("split", "network", "side", "seating").items():
-            tallies.setdefault(name, Counter()).update(values.tolist())
-        if "parameters" in batch.rows:
-            extremes = np.percentile(np.vstack([extremes, batch.rows["parameters"]]), [0, 100], axis=0)
+class _Survey:
+    """What all rows of an input have in them, gathered batch by batch."""
 
-    first = join(head)
-    facts = [("kind", first.kind), ("rig", first.rig or "none")]
-    if first.kind == "network":
-        facts += _network_facts(first)
-    elif first.kind == "surface":
-        from pinna.acoustics.solution import Solution
+    def __init__(self) -> None:
+        self.count = 0
+        self._tallies: dict[str, Counter[str]] = {}
+        self._varied: np.ndarray | None = None  # (144,): whether any ear has the parameter off its default
+        self._heads: set[bytes] = set()
 
-        solution = Solution.of(first)
-        facts += [
-            ("name", solution.name),
-            ("solves", "{} of {}".format(*solution.progress)),
-            ("solver", solution.solver),
-            ("settings", str(first.shared["settings"])),
-        ]
-        facts += [
-            (p.side, f"{len(p.flux):,} faces, {p.frequencies[0]:g} to {p.frequencies[-1]:g} Hz") for p in solution.parts
-        ]
-    else:
-        start = f", starting with {first.rows['id'][0]}" if first.rows["id"][0] else ""
-        facts.append(("rows" if first.kind == "table" else "ears", f"{count:,}{start}"))
-        facts += [
-            (name, ", ".join(f"{n:,} {value}" for value, n in tally.most_common())) for name, tally in tallies.items()
-        ]
-        if "image" in first.rows:
+    def add(self, record: Record) -> None:
+        self.count += len(record)
+        rows = record.rows
+        for name in (name for name in _TALLIED if name in rows):
+            self._tallies.setdefault(name, Counter()).update(rows[name].tolist())
+        if isinstance(record, Ears | Views | Meshes) and record.parameters is not None:
+            varied = (record.parameters != DEFAULT).any(0)
+            self._varied = varied if self._varied is None else self._varied | varied
+        if isinstance(record, Fits):
+            self._heads |= {head.digest for head in record.head if head}
+
+    def facts(self, first: Record) -> list[Fact]:
+        start = f", starting with {first.id[0]}" if first.id[0] else ""
+        facts = [("rows" if isinstance(first, Table) else "ears", f"{self.count:,}{start}")]
+        for name, tally in self._tallies.items():
+            facts.append((name, ", ".join(f"{count:,} {value}" for value, count in tally.most_common())))
+        if self._heads:
+            facts.append(("scanned heads", f"{len(self._heads):,}"))
+        if isinstance(first, Views):
             facts.append(("cameras", str(first.cameras)))
-        if len(extremes):
-            varied = Counter(p.group for p, low, high in zip(PARAMETERS, *extremes) if not low == high == p.default)
-            facts.append(("not at default", ", ".join(f"{n} {group}" for group, n in varied.items()) or "none"))
-        for side, place in zip(("left", "right"), first.rows.get("microphones", [()])[0]):
+        if self._varied is not None:
+            groups = Counter(parameter.group for parameter, varied in zip(PARAMETERS, self._varied) if varied)
+            facts.append(("not at default", ", ".join(f"{count} {group}" for group, count in groups.items()) or "none"))
+        return facts
+
+
+def _shape_facts(meshes: Meshes) -> list[Fact]:
+    facts = []
+    if isinstance(meshes, Heads):
+        for side, place in zip(SIDES, meshes.microphones[0]):
             facts.append((f"{side} microphone", ", ".join(f"{x:.2f}" for x in place) + " mm"))
-        if "vertices" in first.rows:
-            extent = " × ".join(f"{x:.4g}" for x in np.ptp(first.rows["vertices"][0], axis=0))
-            facts.append(
-                ("extent", f"{extent} ({units_in(first, 'vertices')})" if "transform" in first.rows else f"{extent} mm")
-            )
-        for name, values in {**first.rows, **first.shared}.items():
-            shape, unit = (
-                values.shape if name in first.shared else (count, *values.shape[1:]),
-                units_in(first, name),
-            )
-            form = "text" if unit == "text" else values.dtype.name + ("" if unit == "1" else f", {unit}")
-            facts.append((f"/{name}", f"{' × '.join(map(str, shape))} {form}"))
+    extent = " × ".join(f"{x:.4g}" for x in np.ptp(meshes.vertices[0], axis=0))
+    return [*facts, ("extent", f"{extent} ({SCAN_UNIT})" if isinstance(meshes, ScanMeshes) else f"{extent} mm")]
+
+
+def _dataset_facts(first: Record, count: int) -> list[Fact]:
+    facts = []
+    for name, values, unit, per_row in sorted(first.entries(), key=lambda entry: not entry.per_row):
+        shape = (count, *values.shape[1:]) if per_row else values.shape
+        form = {TEXT: TEXT, "1": values.dtype.name}.get(unit, f"{values.dtype.name}, {unit}")
+        facts.append((f"/{name}", f"{' × '.join(map(str, shape))} {form}"))
+    return facts
+
+
+def describe(batches: Iterable[Record], keep: int) -> Description:
+    """Read to the end, keeping the first `keep` ears, or the whole of a table."""
+    kept: list[Record] = []
+    survey = _Survey()
+    histories = Histories()
+    for batch in histories.noting(batches):
+        if isinstance(batch, Table):
+            kept.append(batch)
+        elif survey.count < keep:
+            kept.append(batch.take(slice(keep - survey.count)))
+        survey.add(batch)
+
+    first = join(kept)
+    facts = [("kind", first.kind), ("rig", first.rig or "none")]
+    if isinstance(first, StoredNetwork):
+        facts += _network_facts(first)
+    elif isinstance(first, StoredSolution):
+        facts += _solution_facts(first)
+    else:
+        facts += survey.facts(first)
+        facts += _shape_facts(first) if isinstance(first, Meshes) else []
+        facts += _dataset_facts(first, survey.count)
     facts += [("history", _command(entry)) for entry in histories.merged]
     return Description(facts, first)

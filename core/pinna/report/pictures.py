@@ -8,11 +8,11 @@ from matplotlib import colormaps
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from pinna.data.batch import Batch
 from pinna.data.cameras import DISTANCE_MM, Cameras, millimetres
+from pinna.data.views import Views
 from pinna.errors import PinnaError, printable
 from pinna.files.atomic import new_file
-from pinna.files.meshes import Mesh
+from pinna.geometry.mesh import Mesh
 from pinna.views.rasteriser import rasterise
 
 TILE = 384
@@ -73,12 +73,12 @@ def ear_sheet(ears: Sequence[tuple[str, Mesh]]) -> Image.Image:
     return sheet(tiles, len(tiles))
 
 
-def contact_sheet(views: Batch) -> Image.Image:
+def contact_sheet(views: Views) -> Image.Image:
     """The first ear's images, and beside them its depth maps, near in yellow and far in violet."""
-    images = next(iter(views.rows["image"]))
+    images = next(iter(views.image))
     layers = [np.repeat(images[..., None], 3, -1)]
-    if "depth" in views.rows:
-        depth = next(iter(views.rows["depth"])).astype(np.float32)
+    if views.depth is not None:
+        depth = next(iter(views.depth)).astype(np.float32)
         near, far = np.percentile(depth[depth > 0], [0, 100]) if depth.any() else (0, 1)
         layers.append(
             error_colours((far - depth).ravel(), far - near).reshape(*depth.shape, 3) * (depth > 0)[..., None]
@@ -86,7 +86,7 @@ def contact_sheet(views: Batch) -> Image.Image:
     columns = int(np.ceil(np.sqrt(len(images)))) if len(images) > 3 else len(images)
     side = (min(800 // columns, 2 * TILE),) * 2
     resampling = Image.Resampling.NEAREST if images.shape[-1] < side[0] else Image.Resampling.LANCZOS
-    labels = [f"az {azimuth:g}  el {elevation:g}" for azimuth, elevation in views.shared["cameras"][:, :2]]
+    labels = [f"az {azimuth:g}  el {elevation:g}" for azimuth, elevation in views.camera_positions[:, :2]]
     return sheet(
         [
             sheet(

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pinna.data.batch import Batch
+from pinna.data.network import StoredNetwork
+from pinna.data.table import metric_units
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.files.meshes import format_of
-from pinna.files.schema import metric_units
 from pinna.metrics.statistics import Group
 
 FORMATS = ("png", "pdf", "svg")
@@ -34,9 +34,9 @@ def _boxes(axes: Axes, groups: Sequence[Group], metric: str) -> None:
     axes.grid(axis="x", alpha=0.3)
 
 
-def _curves(axes: Axes, networks: Sequence[Batch]) -> None:
+def _curves(axes: Axes, networks: Sequence[StoredNetwork]) -> None:
     for index, network in enumerate(networks):
-        losses, name, colour = network.shared["losses"], network.rows["id"][0], f"C{index}"
+        losses, name, colour = network.losses, network.name, f"C{index}"
         epochs, best = np.arange(len(losses)) + 1, losses[:, 1].argmin()
         axes.plot(epochs, losses[:, 0], "--", color=colour, label=f"{name}, training")
         axes.plot(epochs, losses[:, 1], "o-", color=colour, markevery=[best], label=f"{name}, validation (best marked)")
@@ -57,7 +57,7 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(part, format=checked_format(path), dpi=110)
 
 
-def plot(path: Path, groups: Sequence[Group], networks: Sequence[Batch] = ()) -> None:
+def plot(path: Path, groups: Sequence[Group], networks: Sequence[StoredNetwork] = ()) -> None:
     """A box plot for each metric of the groups, above the networks' loss curves."""
     metrics = list(dict.fromkeys(metric for group in groups for metric in group.figures))
     heights = [0.8 + 0.35 * min(len(groups), 80)] * len(metrics) + [4.0] * bool(networks)

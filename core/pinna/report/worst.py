@@ -1,7 +1,6 @@
 """The study's third figure: each network's worst ear as target, its own prediction and the other network's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,13 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.spatial import cKDTree
 
-from pinna.data.batch import Batch
 from pinna.data.cameras import DISTANCE_MM, Cameras, millimetres
+from pinna.data.ears import Predictions, with_true_ears
+from pinna.data.record import Record
 from pinna.errors import PinnaError, printable
-from pinna.files.meshes import Mesh
-from pinna.metrics.distances import distance, nearest
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.nearest import distances_to
+from pinna.metrics.distances import distance
 from pinna.metrics.scoring import Pair, prediction_pairs, score
 from pinna.report import plots
 from pinna.report.pictures import error_colours
@@ -35,27 +36,21 @@ def _painted(shape: Mesh, colours: np.ndarray) -> np.ndarray:
     return picture
 
 
-def _unrefined(predictions: Batch) -> Batch:
-    rows = predictions.without("unrefined") | {
-        "parameters": predictions.rows.get("unrefined", predictions.rows.get("parameters"))
-    }
-    return replace(predictions, rows=rows)
-
-
-def _crossed(own: Batch, other: Batch, rig: Rig | None) -> list[Pair]:
+def _crossed(own: Predictions, other: Predictions, rig: Rig | None) -> list[Pair]:
     """Both answers for the ear on which the first has its largest median distance."""
     worst = max(score(prediction_pairs([own], rig)), key=lambda scored: float(scored[1][0]["median"]))[0]
-    if not (rows := other.rows["id"] == worst.labels["id"]).any():
+    if not (rows := other.id == worst.labels["id"]).any():
         raise PinnaError(f"{other.source} lacks ear {worst.labels['id']}; give two predictions of the same ears")
     return [worst, next(prediction_pairs([other.take(rows)], rig))]
 
 
-def draw_worst(predictions: Sequence[Batch], path: Path, rig: Rig | None = None) -> None:
+def draw_worst(predictions: Sequence[Record], path: Path, rig: Rig | None = None) -> None:
     """Networks are compared by their own answers, never by refined ones."""
     plots.checked_format(path)
-    first, second = (_unrefined(batch.require("parameters")) for batch in predictions)
+    remedy = "give the output of `predict()` for rendered parameters"
+    first, second = (with_true_ears(batch, remedy)[0].before_refinement() for batch in predictions)
     rows = [_crossed(first, second, rig), _crossed(second, first, rig)]
-    errors = [[nearest(pair.a.vertices, pair.b) for pair in row] for row in rows]
+    errors = [[distances_to(pair.b, pair.a.vertices) for pair in row] for row in rows]
     top = float(np.max(errors))
     with rc_context({"text.parse_math": False, "axes.titlesize": 10}):
         figure = Figure((10, 7.5), layout="constrained")

@@ -1,18 +1,25 @@
 """CIPIC's pinna measurements, taken in the side view as they would be from a photograph."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
-from pinna.data.batch import Batch
+from pinna.aliases import Row
+from pinna.data.ears import Ears
+from pinna.data.fits import Fits
+from pinna.data.history import Histories
 from pinna.data.parameters import DEFAULT
+from pinna.data.record import Record
+from pinna.data.table import Table
 from pinna.errors import PinnaError
-from pinna.rig.interface import Rig
-from pinna.rig.meshing import as_left, mesh
+from pinna.rig.interface import Rig, anatomy_of, matching_rig
+from pinna.rig.meshing import left_meshes
 from pinna.rig.template import template
 
+_EARS_AT_ONCE = 32
 BACK_OF_HELIX_MM = 5.0
 FREE_WEIGHT = 0.95  # only the free rim counts, and not the fillets where the ear runs into the head
 
@@ -20,7 +27,7 @@ FREE_WEIGHT = 0.95  # only the free rim counts, and not the fillets where the ea
 @cache
 def _marks(rig: Rig) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
     """The vertices of the landmarks, the rim and the helix. Another rig takes those nearest to the template's."""
-    ours = template()
+    ours = anatomy_of(rig)
     theirs = np.arange(len(ours.rest)) if rig is ours else cKDTree(rig.vertices(DEFAULT)).query(ours.rest)[1]
     region, free = ours.region_names[ours.regions], ours.weights.sum(1) > FREE_WEIGHT
     landmarks = dict(zip(ours.landmark_names, theirs[ours.landmarks]))
@@ -65,10 +72,17 @@ def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
     return {name: float(value) for name, value in measures.items()}
 
 
-def measurements(batches: Iterable[Batch], rig: Rig | None = None) -> Iterator[dict[str, str | float]]:
-    """A row for each ear in batches of parameters. Fits count with their detail."""
-    for batch in batches:
-        labels = batch.require("parameters").keep("id", "side", "seating")
-        shapes = (vertices for meshes in mesh([batch], rig=rig) for vertices in as_left(meshes).rows["vertices"])
-        for row, vertices in enumerate(shapes):
-            yield {**{name: str(values[row]) for name, values in labels.items()}, **measure(vertices, rig)}
+def _measured_rows(ears: Ears, rig: Rig | None) -> Iterator[Row]:
+    rig = matching_rig(ears.rig, ears.source, rig)
+    for part in ears.parts(_EARS_AT_ONCE):
+        labels = {"id": part.id, "side": part.side, "seating": part.seating if isinstance(part, Fits) else None}
+        for row, vertices in enumerate(left_meshes(part, rig).vertices):
+            named: Row = {name: str(values[row]) for name, values in labels.items() if values is not None}
+            yield named | measure(vertices, rig)
+
+
+def measurements(batches: Iterable[Record], rig: Rig | None = None) -> Table:
+    """A row of `measure`'s figures for each of some `Ears`. Fits count with their detail."""
+    histories = Histories()
+    rows = (row for batch in histories.noting(batches) for row in _measured_rows(batch.require(Ears), rig))
+    return replace(Table.of(rows), history=histories.merged)

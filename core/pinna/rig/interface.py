@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from pinna.errors import PinnaError
-from pinna.rig.template import template
+from pinna.rig.template import Template, released_rig, template
 
 
 class Rig(Protocol):
@@ -45,15 +45,30 @@ class Rig(Protocol):
 
 
 def default_rig() -> Rig:
+    """The rig on which new ears are made."""
     return template()
 
 
-def matching_rig(digest: str | None, source: str, rig: Rig | None) -> Rig:
-    """The given or built-in rig, if it is the one that a file's parameters were made for."""
-    rig = rig or default_rig()
-    if digest not in (None, rig.digest):
+def find_rig(digest: str, given: Rig | None = None) -> Rig | None:
+    """The rig that stored ears belong to: the given one, or else a released one. None if it is not at hand.
+
+    One built-in rig stands for all of them, but a user's own is never replaced.
+    """
+    if given and given.digest == digest:
+        return given
+    return released_rig(digest) if given is None or isinstance(given, Template) else None
+
+
+def matching_rig(digest: str, source: str, given: Rig | None = None) -> Rig:
+    """The same, or an error."""
+    if (rig := find_rig(digest, given)) is None:
         raise PinnaError(
-            f"{source} was made for another rig ({digest or 'unnamed'}, not {rig.digest});"
-            " name the .blend that made it with --rig, or make it again"
+            f"{source} was made for another rig ({digest or 'unnamed'}, not {(given or default_rig()).digest});"
+            " name the .blend that made it with `rig`, or make it again"
         )
     return rig
+
+
+def anatomy_of(rig: Rig) -> Template:
+    """The built-in rig that gives a rig its landmarks: itself, or for a user's own the newest."""
+    return rig if isinstance(rig, Template) else template()

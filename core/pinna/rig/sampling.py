@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pinna.data.batch import Batch
+from pinna.data.ears import Ears
 from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, MAX_EARS, NAMES, PARAMETERS, REACH, complete
 from pinna.errors import PinnaError
 from pinna.rig.interface import Rig, default_rig
-from pinna.rig.template import template
+from pinna.rig.template import released_rig
 
 # Independent random streams. `sample` uses the first alone, so its ears are never ones that a network trained on.
 SAMPLE, TRAINING, VALIDATION = range(3)
@@ -39,10 +39,11 @@ class Distribution:
 
     @cached_property
     def _modes(self) -> np.ndarray | None:
-        """The built-in rig's, for `all`. Nothing is known of how another rig's parameters may move together."""
-        if "all" not in self.vary or (self.rig and self.rig.digest != template().digest):
+        """A built-in rig's, for `all`. Nothing is known of how another rig's parameters may move together."""
+        built_in = released_rig((self.rig or default_rig()).digest)
+        if "all" not in self.vary or built_in is None:
             return None
-        return np.rint(template().modes.astype(float) * _GRAIN)
+        return np.rint(built_in.modes.astype(float) * _GRAIN)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -77,19 +78,18 @@ class Distribution:
 
 def parameter_batch(
     ids: Sequence[str] | np.ndarray, parameters: np.ndarray, rig: Rig | None = None, source: str = "the input"
-) -> Batch:
-    """Parameters (n, 144) as a batch that other stages take."""
-    rows = {"id": np.asarray(ids, str), "parameters": complete(np.asarray(parameters), NAMES)}
-    if rows["id"].shape != rows["parameters"].shape[:1]:
-        raise PinnaError(
-            f"there are {len(parameters)} rows of parameters, and {rows['id'].size} ids; give one for each"
-        )
-    return Batch("parameters", rows, {"names": np.array(NAMES)}, (rig or default_rig()).digest, source=source)
+) -> Ears:
+    """Ears from their ids and their parameters (n, 144), on the given or the built-in rig."""
+    names = np.asarray(ids, str)
+    rows = complete(np.asarray(parameters), NAMES)
+    if names.shape != rows.shape[:1]:
+        raise PinnaError(f"there are {len(rows)} rows of parameters, and {names.size} ids; give one for each")
+    return Ears(id=names, parameters=rows, rig=(rig or default_rig()).digest, source=source)
 
 
 def sample(
     n: int, seed: int = 0, vary: Sequence[str] = ("location",), spread: float = 1.0, rig: Rig | None = None
-) -> Iterator[Batch]:
+) -> Iterator[Ears]:
     """Draw n ears. Each follows from the seed, its index and the ranges alone."""
     if not 1 <= n <= MAX_EARS:
         raise PinnaError(f"cannot draw {n} ears; ask for 1 to {MAX_EARS:,}")

@@ -6,10 +6,10 @@ As in Blender, a curve's weight is shared by the two joints nearest to the shape
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from pinna.data.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
+from pinna.kernels import kernel
 from pinna.rig.bones import SEGMENTS, STILL, Skeleton
 
 _STEP = 1e-4  # of the central differences that give the joints' derivatives, which are then good to 1e-8
@@ -76,7 +76,7 @@ def skinned(bound: tuple, amounts: np.ndarray, m: np.ndarray, vertex: int) -> Po
     return a + still * _dot(m[STILL, 0], p), b + still * _dot(m[STILL, 1], p), c + still * _dot(m[STILL, 2], p)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _skin(bound: tuple, amounts: np.ndarray, matrices: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     out = np.empty((len(matrices), len(chosen), 3))
     for ear in range(len(matrices)):
@@ -86,7 +86,7 @@ def _skin(bound: tuple, amounts: np.ndarray, matrices: np.ndarray, chosen: np.nd
     return out
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _derive(
     rest: np.ndarray,
     keys: tuple,

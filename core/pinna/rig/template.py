@@ -1,4 +1,4 @@
-"""The built-in rig, read from the asset that `python -m pinna.anatomy` writes."""
+"""The rigs that ship with pinna. `python -m pinna.anatomy` adds one, and none is ever changed or removed."""
 
 import hashlib
 from dataclasses import dataclass, fields
@@ -16,7 +16,9 @@ from pinna.rig.bones import Skeleton
 if TYPE_CHECKING:
     from pinna.rig.skinning import Skin
 
-ASSET = Path(__file__).with_name("template.h5")
+TEMPLATES = Path(__file__).with_name("templates")  # a file for each rig, named by its digest
+RIG_OF_0_2 = "2aa878484aee4586"
+NEWEST_RIG = RIG_OF_0_2  # on which new ears are made
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +91,18 @@ class Template:
 
 
 @cache
-def template(path: Path = ASSET) -> Template:
-    """The built-in rig."""
+def released_rig(digest: str) -> Template | None:
+    """The rig with this digest, if a release has had it."""
+    path = next((path for path in TEMPLATES.glob("*.h5") if path.stem == digest), None)
+    if path is None:
+        return None
     with h5py.File(path, "r", locking=False) as file:
         arrays = {name: dataset[()] for name, dataset in file.items()}
     return Template(**{name: a.astype(str) if a.dtype.kind == "S" else a for name, a in arrays.items()})
+
+
+def template(digest: str | None = None) -> Template:
+    """The built-in rig, or with a `digest` that of an earlier release. Stored ears find their own."""
+    if (rig := released_rig(digest or NEWEST_RIG)) is None:
+        raise PinnaError(f"no release of pinna up to this one has had the rig {digest}; upgrade pinna")
+    return rig

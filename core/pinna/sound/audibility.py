@@ -8,25 +8,25 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from pinna.acoustics.comparison import hrtf_distance
-from pinna.acoustics.head import head
-from pinna.acoustics.identity import solver_name
-from pinna.acoustics.pipeline import hrtf
-from pinna.acoustics.solution import Settings
 from pinna.aliases import Note, Row
 from pinna.data import parameters
-from pinna.data.batch import Batch
 from pinna.data.directions import unit_vectors
+from pinna.data.ears import Ears, with_true_ears
 from pinna.data.hrtf import Hrtf
+from pinna.data.record import Record
 from pinna.data.sound import Sound
-from pinna.errors import PinnaError
-from pinna.files.meshes import Mesh
+from pinna.errors import PinnaError, ignore
 from pinna.files.sofa import read_sofa
 from pinna.files.sofa_writing import write_sofa
+from pinna.heads.making import head
+from pinna.judging.comparison import hrtf_distance
 from pinna.metrics.distances import distance
-from pinna.rig.interface import Rig, default_rig, matching_rig
-from pinna.rig.meshing import targets, with_detail
+from pinna.rig.interface import Rig, matching_rig
+from pinna.rig.meshing import left_meshes
 from pinna.rig.sampling import parameter_batch
+from pinna.solver.identity import solver_name
+from pinna.solver.pipeline import hrtf
+from pinna.solver.solution import Settings
 from pinna.sound.binaural import spatialised
 from pinna.sound.metrics import Features, Metrics, mean_of
 
@@ -36,70 +36,51 @@ FLOOR, INSTANCE = "floor: remeshed", "scale: another instance"
 HRTF_FIGURES = "lsd", "lsd_own_side", "polar_error", "quadrant_errors"
 
 
-@dataclass(frozen=True)
-class Ear:
-    """Parameters (144,), with a fit's detail (v, 3) if it has any."""
-
-    parameters: np.ndarray
-    detail: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, batch: Batch, row: int = 0) -> "Ear":
-        return cls(batch.rows["parameters"][row], batch.rows["detail"][row] if "detail" in batch.rows else None)
-
-    def batch(self, name: str, rig: Rig) -> Batch:
-        bare = parameter_batch([name], self.parameters[None], rig)
-        return bare if self.detail is None else replace(bare, rows={**bare.rows, "detail": self.detail[None]})
-
-    def mesh(self, rig: Rig) -> Mesh:
-        return Mesh(with_detail(rig.vertices(self.parameters), self.detail, "the ear"), rig.faces)
-
-
-TEMPLATE = Ear(parameters.DEFAULT)
+def undeformed(rig: Rig | None = None) -> Ears:
+    """The rig's own ear."""
+    return parameter_batch(["template"], parameters.DEFAULT[None], rig)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Ears that are each compared with the true one, under their labels."""
+    """Single ears that are each compared with the true one, under their labels."""
 
     labels: Row
-    true: Ear
-    others: list[tuple[Row, Ear]]
+    true: Ears
+    others: list[tuple[Row, Ears]]
 
 
-def sweep(name: str, reach: float | None, settings: int, base: Ear = TEMPLATE) -> Trial:
+def sweep(name: str, reach: float | None, settings: int, base: Ears) -> Trial:
     """One parameter, moved from the base ear by up to `reach`: by default three times its sampling range."""
     column = parameters.NAMES.index(name)
+    start = base.parameters[0]
     if reach is None:
-        reach = min(3 * parameters.REACH[column], parameters.HIGH[column] - base.parameters[column])
+        reach = min(3 * parameters.REACH[column], parameters.HIGH[column] - start[column])
     if not reach:
-        raise PinnaError(f"a sweep of {name} from {base.parameters[column]:g} would not move it; give another --reach")
+        raise PinnaError(f"a sweep of {name} from {start[column]:g} would not move it; give another `reach`")
     offsets = np.linspace(0, reach, settings)[1:]
-    rows = base.parameters + np.outer(offsets, np.arange(len(base.parameters)) == column)
+    rows = start + np.outer(offsets, np.arange(len(start)) == column)
     parameters.check(rows, [f"{offset:+g}" for offset in offsets])
     labels: list[Row] = [{"answer": f"{offset:+.4g}", "setting": offset} for offset in offsets.tolist()]
-    return Trial({"id": name}, base, [(label, Ear(row, base.detail)) for label, row in zip(labels, rows)])
+    return Trial({"id": name}, base, [(label, replace(base, parameters=row[None])) for label, row in zip(labels, rows)])
 
 
-def prediction_trials(predictions: Sequence[Batch], count: int, rig: Rig | None = None) -> list[Trial]:
+def prediction_trials(batches: Sequence[Record], count: int, rig: Rig | None = None) -> list[Trial]:
     """The first ears of some networks' predictions, with every answer for them, and the unchanged template."""
-    for batch in predictions:
-        matching_rig(batch.require("parameters").rig, batch.source, rig)
-        if "target" not in batch.rows:
-            raise PinnaError(
-                f"{batch.source} has no true ears; give the output of `pinna predict` for rendered parameters"
-            )
-    trials, true_ears = [], targets(predictions[0])
-    for row, ear in enumerate(true_ears.rows["id"][:count]):
-        others: list[tuple[Row, Ear]] = [({"answer": "template"}, TEMPLATE)]
-        for batch in predictions:
-            if not len(own := batch.take(batch.rows["id"] == ear)):
-                raise PinnaError(f"{batch.source} lacks ear {ear}; give predictions of the same ears")
-            name = str(own.rows.get("network", [Path(batch.source).stem])[0])
-            if "unrefined" in own.rows:
-                others.append(({"answer": name}, Ear(own.rows["unrefined"][0])))
-            others.append(({"answer": name + " refined" * ("unrefined" in own.rows)}, Ear.of(own)))
-        trials.append(Trial({"id": str(ear)}, Ear.of(true_ears, row), others))
+    known = [with_true_ears(batch, "give the output of `predict()` for rendered parameters") for batch in batches]
+    rigs = [matching_rig(batch.rig, batch.source, rig) for batch in batches]
+    trials = []
+    for true_ear in known[0][1].take(slice(count)).parts(1):
+        ear = str(true_ear.id[0])
+        others: list[tuple[Row, Ears]] = [({"answer": "template"}, undeformed(rigs[0]))]
+        for predictions, _ in known:
+            if not len(own := predictions.take(np.flatnonzero(predictions.id == ear)[:1])):
+                raise PinnaError(f"{predictions.source} lacks ear {ear}; give predictions of the same ears")
+            name = Path(own.source).stem if own.network is None else str(own.network[0])
+            others.append(({"answer": name}, own.before_refinement()))
+            if own.unrefined is not None:
+                others.append(({"answer": f"{name} refined"}, own))
+        trials.append(Trial({"id": ear}, true_ear, others))
     return trials
 
 
@@ -121,17 +102,18 @@ class Experiment:
     settings: Settings
     folder: Path | None = None
     rig: Rig | None = None
-    progress: Note = str
+    progress: Note = ignore
 
-    def hrtf(self, ear: Ear, label: str, fineness: float = 1.0) -> Hrtf:
-        rig, settings = self.rig or default_rig(), replace(self.settings, fineness=self.settings.fineness * fineness)
+    def hrtf(self, ear: Ears, label: str, fineness: float = 1.0) -> Hrtf:
+        settings = replace(self.settings, fineness=self.settings.fineness * fineness)
         shape = b"".join(part.tobytes() for part in (ear.parameters, ear.detail) if part is not None)
-        name = hashlib.sha256(shape + f"{rig.digest} {settings} {solver_name()}".encode()).hexdigest()[:12]
+        name = hashlib.sha256(shape + f"{ear.rig} {settings} {solver_name()}".encode()).hexdigest()[:12]
         path = self.folder and self.folder / f"{name}.sofa"
         if path and path.exists():
-            return read_sofa(path)
+            return read_sofa(path, ignore)
         self.progress(f"solving {label}")
-        found = _with_mirror_image(hrtf(head([ear.batch(label, rig)], rig=rig), settings, "left"))
+        left = ear.as_type(Ears, id=np.array([label]), side=None, history=())
+        found = _with_mirror_image(hrtf(head([left], rig=self.rig, note=ignore), settings, "left", note=ignore))
         if path:
             write_sofa(path, found)
         return found
@@ -149,15 +131,15 @@ class Experiment:
 
     def rows(self, trial: Trial) -> Iterator[Row]:
         """The floor that remeshing alone gives, each other ear, and for scale another instance of the sound."""
-        rig, name = self.rig or default_rig(), str(trial.labels["id"])
-        own, true = self.hrtf(trial.true, name), trial.true.mesh(rig)
+        name = str(trial.labels["id"])
+        own, true = self.hrtf(trial.true, name), left_meshes(trial.true, self.rig).mesh()
         heard, covers = list(self._heard(own)), self.metrics.labels(round(min(own.rate, 2 * self.settings.highest)))
         floor: Row = {"answer": FLOOR}
         for labels, ear in [(floor, trial.true), *trial.others]:
             other = self.hrtf(ear, f"{name}, {labels['answer']}", REGRADING if labels["answer"] == FLOOR else 1.0)
             shape, acoustic = (
-                distance(ear.mesh(rig), true),
-                hrtf_distance(other, own, self.settings.highest)[0],
+                distance(left_meshes(ear, self.rig).mesh(), true),
+                hrtf_distance(other, own, self.settings.highest, note=ignore)[0],
             )
             figures = {key: shape[key] for key in ("hausdorff", "mean")}
             figures |= {key: acoustic[key] for key in HRTF_FIGURES if key in acoustic}  # a low band has no localisation

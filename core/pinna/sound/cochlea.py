@@ -3,12 +3,13 @@
 from functools import cache, lru_cache
 
 import numpy as np
-from numba import float32, njit
+from numba import float32
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.signal import firwin, kaiser_beta, kaiserord
 
-from pinna.acoustics.hearing import bandwidth_at, frequency_at, place_of
+from pinna.judging.hearing import bandwidth_at, frequency_at, place_of
+from pinna.kernels import kernel
 from pinna.parallel import ordered_map
 
 RATE, ENVELOPE_RATE = 20_000, 400
@@ -34,7 +35,7 @@ def _gammatones(rate: int) -> tuple[np.ndarray, int, int]:
     return fft.fft(filters), back, int(leads.max())
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _slowed(envelope: np.ndarray, smoothing: np.ndarray, lowpass: np.ndarray, down: int) -> np.ndarray:
     """A causal FIR, then what `resample_poly` does, but only at the samples that are kept."""
     count, half = len(envelope), len(lowpass) // 2

@@ -6,14 +6,14 @@ from itertools import product
 from pathlib import Path
 
 from pinna.aliases import Note, Row
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, warn
 from pinna.files.sounds import read_sound
 from pinna.sound.metrics import Features, Metrics, mean_of
 
 MOST_HELD = 100  # clips whose features stay in memory, at 13 MB for each channel
 
 
-def paired(a: Sequence[Path], b: Sequence[Path], note: Note = str) -> list[tuple[Path, Path]]:
+def paired(a: Sequence[Path], b: Sequence[Path], note: Note = warn) -> list[tuple[Path, Path]]:
     """By name if both have the same names, else in order if they are as many, else each with each."""
     by_name = {path.stem: path for path in b}
     if len(a) == len(b):

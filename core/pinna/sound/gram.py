@@ -5,10 +5,10 @@ from functools import lru_cache
 from threading import Lock
 
 import numpy as np
-from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
+from pinna.kernels import kernel
 from pinna.parallel import ordered_map
 
 WINDOW, BINS, FILTERS = 512, 257, 512
@@ -42,7 +42,7 @@ def _spectra(width: int, seed: int) -> np.ndarray:
     return np.conjugate(spectra, out=spectra)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _few_products(blocks: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     """blocks @ spectra, reading the spectra once. BLAS would spend longer rearranging them than multiplying.
 

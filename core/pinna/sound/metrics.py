@@ -73,7 +73,7 @@ class Metrics:
             if sound.seconds < (least := self._least_seconds(name)) - 1e-9:
                 raise PinnaError(
                     f"{sound.name} lasts {sound.seconds:.4g} s, too short for {name}, which needs {least:.4g} s;"
-                    " give a longer clip, or another --metric"
+                    " give a longer clip, or another `metrics`"
                 )
         heard = int(sound.seconds) * sound.rate if "cpm" in self.names else None
         Sound(sound.samples[:, :heard], sound.rate, sound.name).require_audible()

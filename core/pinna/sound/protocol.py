@@ -7,7 +7,7 @@ import numpy as np
 
 from pinna.aliases import Note, Row
 from pinna.data.sound import Sound
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, ignore
 from pinna.sound.metrics import Features, Figures, Metrics, mean_of
 from pinna.sound.textures import texture
 
@@ -21,7 +21,7 @@ def texture_series(
 ) -> Iterator[tuple[float, list[Sound]]]:
     """No two clips share their random numbers."""
     if control in others:
-        raise PinnaError(f"{control} is the control that is swept, so it cannot be set too; leave it out of --set")
+        raise PinnaError(f"{control} is the control that is swept, so it cannot be set too; leave it out of `controls`")
     for step, value in enumerate(np.linspace(0, 1, settings).round(9).tolist()):
         yield value, [texture(name, {**others, control: value}, (seed, step, n)) for n in range(instances)]
 
@@ -75,7 +75,7 @@ def _apart(a: Sequence[Features], b: Sequence[Features], metrics: Metrics) -> Fi
     return mean_of([metrics.between(a[n % len(a)], b[n % len(b)], fad=False) for n in range(max(len(a), len(b)))])
 
 
-def sensitivity(series: Series, metrics: Metrics, progress: Note = str) -> Curves:
+def sensitivity(series: Series, metrics: Metrics, progress: Note = ignore) -> Curves:
     """Instance meets instance, and FAD pools them. Only two settings' features are held at a time."""
     anchor: list[Features] = []
     settings, distances, within, rates = [], [], [], []

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.interpolate import CubicSpline
 from scipy.signal import butter, oaconvolve, sosfilt
 
 from pinna.data.sound import Sound
 from pinna.errors import PinnaError
+from pinna.kernels import kernel
 
 RATE, SECONDS, PEAK = 48_000, 2.0, 0.7
 RATES, LENGTHS = (16_000, 192_000), (0.1, 600)
 TUBES_HZ, PARTIALS = (219.8, 245.8, 293.9, 331.6, 366.1), (1, 2.66, 5, 7.9, 11.2)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _resonate(x: np.ndarray, turns: np.ndarray, quality: float) -> np.ndarray:
     """A band-pass of gain 1 whose centre moves, in turns a sample: a state-variable filter, which stays stable."""
     out, band, low = np.empty_like(x), 0.0, 0.0

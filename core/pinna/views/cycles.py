@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from pinna.blender.session import Blender
-from pinna.data.batch import Batch
 from pinna.data.cameras import Cameras, stored_depth
+from pinna.data.record import Record
+from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
 from pinna.files.pictures import depth_channel, read_exr
 from pinna.gpu import DEVICES
@@ -36,15 +37,15 @@ class Cycles:
 
     def render(
         self,
-        batches: Iterable[Batch],
+        batches: Iterable[Record],
         cameras: Cameras | None = None,
         rig: Rig | None = None,
         flaws: Flaws | None = None,
         seed: int = 0,
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Views]:
         """What `pinna.render` gives, an ear at a time."""
         if (flaws := flaws or Flaws()).lamp_jitter:
-            raise PinnaError("Cycles has its own lamps; leave out --lamp-jitter, or use --lighting area")
+            raise PinnaError("Cycles has its own lamps; leave out `lamp_jitter`, or use `lighting='area'`")
         cameras, area, blender = cameras or Cameras.standard(), self.lighting == "area", Blender()
         samples, denoise = self.samples or (AREA_SAMPLES if area else 1), area if self.denoise is None else self.denoise
         blender("set_up", size=cameras.size, samples=samples, denoise=denoise, area_light=area, device=str(self.device))
@@ -64,5 +65,5 @@ class Cycles:
         with tempfile.TemporaryDirectory(prefix="pinna-") as folder:  # Blender hands pixels over only as a file
             for task in tasks(batches, 1):
                 meshes = visible_meshes(task, cameras, rig)
-                blender("set_mesh", vertices=meshes.rows["vertices"][0], faces=meshes.shared["faces"])
-                yield view_batch(meshes, cameras, [flaws.apply(draw, cameras, random_for(seed, meshes.rows["id"][0]))])
+                blender("set_mesh", vertices=meshes.vertices[0], faces=meshes.faces)
+                yield view_batch(meshes, cameras, [flaws.apply(draw, cameras, random_for(seed, meshes.id[0]))])

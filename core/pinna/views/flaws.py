@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numba import njit
 
 from pinna.data.cameras import DEPTH_STEP, Cameras
 from pinna.errors import PinnaError
+from pinna.kernels import kernel
 from pinna.views.rasteriser import rasterise
 
 LIMITS = {"jitter": 10.0, "distance_error": 0.2, "lamp_jitter": 60.0, "depth_noise": 5.0, "holes": 0.9}
@@ -17,7 +17,7 @@ DIMMING = 1 / 90  # a lamp's brightness is off by up to this share for each degr
 Pictures = tuple[np.ndarray, np.ndarray]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _spoil(depth: np.ndarray, field: np.ndarray, holes: float, noise: float, random: np.random.Generator) -> None:
     """Add noise to one view, and blank the share of its pixels at which the interpolated field is lowest."""
     flat, size, cell = depth.reshape(-1), len(depth), (len(field) - 1) / len(depth)
@@ -56,7 +56,7 @@ class Flaws:
     def __post_init__(self) -> None:
         for name, limit in LIMITS.items():
             if not 0 <= getattr(self, name) <= limit:
-                raise PinnaError(f"--{name.replace('_', '-')} is {getattr(self, name):g}; give 0 to {limit:g}")
+                raise PinnaError(f"`{name}` is {getattr(self, name):g}; give 0 to {limit:g}")
 
     def __bool__(self) -> bool:
         return any(vars(self).values())

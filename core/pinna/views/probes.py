@@ -13,6 +13,7 @@ from numba import njit
 
 from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, Cameras, millimetres
 from pinna.data.parameters import DEFAULT
+from pinna.kernels import kernel
 from pinna.rig.interface import Rig
 from pinna.views.formulas import EXPOSURE
 from pinna.views.rasteriser import rasterise
@@ -25,7 +26,7 @@ _NORMAL_MM = 3.0  # probes spread over positions and normals, where a unit of no
 _SCALP_MM = 3.0  # how far beside the pinna the scalp still gets probes; scans end at different places beyond
 _MM_PER_GREY = 0.03  # roughly how far an ear is off when its shading is off by one level
 
-_kernel = njit(cache=True, nogil=True, fastmath={"nsz", "arcp", "contract", "reassoc"}, error_model="numpy")
+_kernel = kernel(fastmath={"nsz", "arcp", "contract", "reassoc"}, error_model="numpy")
 _inline = njit(inline="always", error_model="numpy")
 
 

@@ -8,14 +8,15 @@ import numpy as np
 from numba import float32, int32, njit, uint32, uint64
 
 from pinna.data.cameras import MAX_SIZE, MIN_SIZE, Cameras
+from pinna.data.meshes import check_mesh
 from pinna.errors import PinnaError
-from pinna.files.schema import check_mesh
+from pinna.kernels import kernel
 from pinna.views.formulas import across, developed, fragment, projected, view_of
 
 _QUEUE = 240
 _BLOCK = 8
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = kernel(error_model="numpy")
 _inline = njit(inline="always", error_model="numpy")
 _across, _fragment = _inline(across), _inline(fragment)  # these are twice as fast if numba itself inlines them
 
@@ -34,7 +35,7 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals / (np.sqrt(normals[0] ** 2 + normals[1] ** 2 + normals[2] ** 2) + float32(1e-30))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@kernel(error_model="numpy", fastmath=True)
 def _project(
     points: np.ndarray, normals: np.ndarray, m: np.ndarray, focal: float, lamp: np.ndarray, size: int, out: np.ndarray
 ) -> None:
@@ -111,7 +112,7 @@ def _scan(screen: np.ndarray, faces: np.ndarray, size: int, buffer: np.ndarray) 
             _fill(a, b, c, max(left, float32(0)), max(top, float32(0)), size, buffer)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@kernel(error_model="numpy", fastmath=True)
 def _develop(buffer: np.ndarray, image: np.ndarray, depth: np.ndarray) -> None:
     """Split the buffer into image and depth, and clear it."""
     for pixel in range(len(buffer)):

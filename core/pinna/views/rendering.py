@@ -6,14 +6,18 @@ from functools import cache
 
 import numpy as np
 
-from pinna.data.batch import Batch, regroup
 from pinna.data.cameras import DEPTH_OFFSET, Cameras
+from pinna.data.ears import Ears
+from pinna.data.joining import regroup
+from pinna.data.meshes import Meshes
 from pinna.data.packed import Packed
+from pinna.data.record import Record
+from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
 from pinna.gpu import DEVICES, own_kernels_on_gpu, within_memory
 from pinna.parallel import Workers, cores, ordered_map
-from pinna.rig.interface import Rig, matching_rig
-from pinna.rig.meshing import as_left, mesh
+from pinna.rig.interface import Rig
+from pinna.rig.meshing import left_meshes
 from pinna.views.flaws import Flaws, Pictures, random_for
 from pinna.views.rasteriser import rasterise
 
@@ -27,9 +31,9 @@ _MEMORY_PIXELS = 100 << 20  # all threads together, at 5 bytes each
 
 def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, name: str) -> None:
     """Refuse a mesh that the cameras would miss, see as a speck or touch."""
-    remedy = "give its --units, or bring it into the ear frame with `pinna fit`"
+    remedy = "give its `units`, or bring it into the ear frame with `fit()`"
     if not len(faces):
-        raise PinnaError(f"{name} is a point cloud, which has no surface to draw; give a mesh, or use `pinna fit`")
+        raise PinnaError(f"{name} is a point cloud, which has no surface to draw; give a mesh, or use `fit()`")
     columns = np.ascontiguousarray(vertices.T)
     radii = np.sqrt(np.einsum("kv,kv->v", columns, columns))
     if radii.min() > AIM_MM:
@@ -51,32 +55,35 @@ def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, nam
         raise PinnaError(f"{name} is too large: it comes within {DEPTH_OFFSET:g} mm of a camera; {remedy}")
 
 
-def tasks(batches: Iterable[Batch], ears: int) -> Iterator[Batch]:
+def tasks(batches: Iterable[Record], ears: int) -> Iterator[Ears | Meshes]:
     """Parameters or meshes, a few ears at a time."""
     for batch in batches:
-        batch.require("parameters", "meshes")
-        yield from (batch.take(slice(start, start + ears)) for start in range(0, len(batch), ears))
+        yield from batch.require(Ears, Meshes).parts(ears)
 
 
-def visible_meshes(task: Batch, cameras: Cameras, rig: Rig | None) -> Batch:
+def _with_detail(meshes: Meshes, rig: Rig | None) -> Meshes:
+    """Left meshes of fits, whose detail may be in their vertices alone, as in all files of pinna 0.2."""
+    if meshes.parameters is None or meshes.detail is not None:
+        return meshes
+    bare = left_meshes(meshes.as_type(Ears), rig).vertices
+    if bare.shape != meshes.vertices.shape:
+        return meshes
+    return replace(meshes, detail=(meshes.vertices - bare).astype(np.float32))
+
+
+def visible_meshes(task: Ears | Meshes, cameras: Cameras, rig: Rig | None) -> Meshes:
     """A task's ears as left meshes, all of which the cameras can see."""
-    (meshes,) = map(as_left, mesh([task], rig=rig))
-    for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"]):
-        check_visible(vertices, meshes.shared["faces"], cameras, f"ear {ear}")
-    if task.kind == "meshes" and "inverted" in task.rows and "parameters" in task.rows and "detail" not in task.rows:
-        # Meshes of fits may hold their detail in the vertices alone, as all of pinna 0.2 do.
-        bare = matching_rig(task.rig, task.source, rig).vertices(task.rows["parameters"])
-        if bare.shape == meshes.rows["vertices"].shape:
-            return replace(meshes, rows={**meshes.rows, "detail": (meshes.rows["vertices"] - bare).astype(np.float32)})
-    return meshes
+    meshes = left_meshes(task, rig) if isinstance(task, Ears) else task.as_left()
+    for ear, vertices in zip(meshes.id, meshes.vertices):
+        check_visible(vertices, meshes.faces, cameras, f"ear {ear}")
+    are_of_fits = isinstance(task, Meshes) and task.inverted is not None
+    return _with_detail(meshes, rig) if are_of_fits else meshes
 
 
-def view_batch(meshes: Batch, cameras: Cameras, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
+def view_batch(meshes: Meshes, cameras: Cameras, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Views:
     """The views of some meshes, from each ear's image and depth."""
     image, depth = zip(*((Packed.of(image[None]), Packed.of(depth[None])) for image, depth in pictures))
-    rows = {**meshes.keep("id", "parameters", "detail"), "image": Packed.join(image), "depth": Packed.join(depth)}
-    shared = {"cameras": cameras.positions} | ({"names": meshes.shared["names"]} if "parameters" in rows else {})
-    return replace(meshes, kind="views", rows=rows, shared=shared)
+    return meshes.as_type(Views, image=Packed.join(image), depth=Packed.join(depth), camera_positions=cameras.positions)
 
 
 @cache
@@ -89,25 +96,25 @@ def _rasteriser(device: str) -> Callable[..., Pictures]:
 
 
 def render(
-    batches: Iterable[Batch],
+    batches: Iterable[Record],
     cameras: Cameras | None = None,
     rig: Rig | None = None,
     flaws: Flaws | None = None,
     seed: int = 0,
     device: str = "auto",
     workers: Workers | None = None,
-) -> Iterator[Batch]:
+) -> Iterator[Views]:
     """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores or by `workers`."""
     check_choice("device", device, DEVICES)
     cameras, flaws = cameras or Cameras.standard(), flaws or Flaws()
     pixels = len(cameras) * cameras.size**2
     ears = int(np.clip(_TASK_PIXELS // pixels, 1, 10))
 
-    def draw(task: Batch) -> Batch:
+    def draw(task: Ears | Meshes) -> Views:
         meshes = visible_meshes(task, cameras, rig)
         pictures = (
-            flaws.capture(vertices, meshes.shared["faces"], cameras, random_for(seed, ear), _rasteriser(device))
-            for ear, vertices in zip(meshes.rows["id"], meshes.rows["vertices"])
+            flaws.capture(vertices, meshes.faces, cameras, random_for(seed, ear), _rasteriser(device))
+            for ear, vertices in zip(meshes.id, meshes.vertices)
         )
         with within_memory("use fewer or smaller views"):
             return view_batch(meshes, cameras, pictures)

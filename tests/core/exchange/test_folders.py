@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 import pinna
-from pinna.data.batch import join
+from pinna.data.joining import join
 from pinna.exchange.folders import read_folder, write_folder
 from pinna.files.pictures import depth_channel, read_exr, read_png
 

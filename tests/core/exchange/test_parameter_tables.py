@@ -62,8 +62,8 @@ def test_channels_lie_along_the_bone(read, rig):
 @pytest.mark.parametrize(
     ("text", "named", "words"),
     [
-        ("End bone-Tragus-Location Z,0.001", False, "--rig"),
-        ("Location_Tragus-End_Z,0.5", True, "--units"),
+        ("End bone-Tragus-Location Z,0.001", False, "`rig`"),
+        ("Location_Tragus-End_Z,0.5", True, "`units="),
         ("Scale_Tragus-Bendy,1\nScale_Trags-Bendy,1", True, "unknown.*line 2"),
         ("Scale_Tragus-Bendy,1\nScale_Tragus-Bendy,2", True, "twice"),
         ("Scale_Tragus-Bendy,1,2", True, "more than one"),

@@ -131,7 +131,7 @@ def test_a_file_with_no_unit_is_in_mm_or_by_its_size_in_metres(tmp_path, rig):
         pinna.write_mesh(tmp_path / f"{divisor}.ply", pinna.Mesh(rig.rest / divisor, rig.faces))
     for name, units in (("1.ply", None), ("1000.ply", None), ("10.ply", "cm")):
         assert mesh_batch(tmp_path / name, units).rows["vertices"][0] == pytest.approx(rig.rest, abs=1e-4)
-    with pytest.raises(pinna.PinnaError, match="--units"):
+    with pytest.raises(pinna.PinnaError, match="`units`"):
         mesh_batch(tmp_path / "10.ply")
 
 

@@ -58,7 +58,7 @@ def test_a_stream_cut_anywhere_is_refused(path):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda data: data + data, "pinna cat"),
+        (lambda data: data + data, "end to end"),
         (lambda data: data[: len(data) // 2], "cut off"),
         (lambda data: stream.MAGIC + b"\xff" * 8, "damaged"),
         (lambda data: b"ply\nformat ascii", "neither"),
@@ -75,8 +75,8 @@ def test_newer_formats_and_links_are_refused(path):
     with pytest.raises(pinna.PinnaError, match="link"):
         pinna.load(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(pinna.PinnaError, match="version 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(pinna.PinnaError, match="version 3"):
         pinna.load(path)
 
 

@@ -10,7 +10,7 @@ ROWS = [{"id": "=1+1", "mean": 0.5, "rms": 1.234}, {"id": "007", "mean": 0.25, "
 
 
 def read(text):
-    return list(tables.rows_of(tables.read_table(io.BufferedReader(io.BytesIO(text.encode())))))
+    return list(tables.read_table(io.BufferedReader(io.BytesIO(text.encode()))).each_row())
 
 
 def test_csv_and_json_round_trip_and_text_stays_text():
@@ -52,7 +52,7 @@ def test_a_hash_beside_numbers_is_data_not_a_comment(tmp_path):
 
 
 def test_a_column_may_be_missing_from_thousands_of_rows():
-    made = tables.table([{"id": "a", "itd": 1.0}, *[{"id": "b"}] * 5000])
+    made = pinna.Table.of([{"id": "a", "itd": 1.0}, *[{"id": "b"}] * 5000])
     assert made.rows["itd"][0] == 1 and np.isnan(made.rows["itd"][1:]).all()
 
 

@@ -4,10 +4,10 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import pinna
-from pinna.files.meshes import each_mesh
+from pinna.data.meshes import each_mesh
 from pinna.fitting.scans import fit_batch
 from pinna.fitting.skin import skin_of
-from pinna.metrics.distances import nearest
+from pinna.geometry.nearest import distances_to
 
 NO_FACES = np.empty((0, 3), int)
 TURN = Rotation.from_rotvec([1, -2, 0.5]).as_matrix()
@@ -32,7 +32,7 @@ def test_a_turned_right_ear_in_inches_comes_back_vertex_by_vertex(ear, rig):
     (fit,) = pinna.fit(scan, rotation=20, note=notes.append)
     (shape,) = on_scan([fit], scan)
     assert (fit.side, fit.seating, fit.uncovered) == ("right", "assumed", ()) and "in in" in notes[0]
-    assert 25.4 * rms(nearest(scan.vertices, shape, surface=True)) < 0.1
+    assert 25.4 * rms(distances_to(shape, scan.vertices, surface=True)) < 0.1
     assert 25.4 * np.median(np.linalg.norm(shape.vertices - scan.vertices, axis=1)) < 1
     assert np.array_equal(shape.faces, scan.faces) and not len(skin_of(rig).faults(fit.vertices()))
     measures = pinna.measure(fit.vertices())
@@ -47,17 +47,17 @@ def test_a_noisy_cloud_with_a_hole_keeps_its_frame_and_names_the_hole(ear, rig):
     scan = pinna.Mesh(np.vstack([points + random.normal(0, 0.3, points.shape), outliers]), NO_FACES)
     (fit,) = pinna.fit(scan, units="mm", detail=False)
     assert (fit.seating, fit.uncovered, fit.detail) == ("frame", ("tragus",), None)
-    assert rms(nearest(ear.vertices, on_scan([fit], scan)[0], surface=True)) < 0.4
+    assert rms(distances_to(on_scan([fit], scan)[0], ear.vertices, surface=True)) < 0.4
     assert pinna.measure(fit.vertices())["rotation"] == pytest.approx(pinna.measure(ear.vertices)["rotation"], abs=2)
 
 
 def test_a_scan_with_no_true_scale_needs_the_ears_height(ear):
     scan = pinna.Mesh(ear.vertices / 50, ear.faces)
-    with pytest.raises(pinna.PinnaError, match="--ear-height"):
+    with pytest.raises(pinna.PinnaError, match="`ear_height`"):
         pinna.fit(scan)
     (fit,) = pinna.fit(scan, ear_height=58, detail=False)
     assert pinna.measure(fit.vertices())["d5"] == pytest.approx(58) and fit.seating == "assumed"
-    assert 50 * rms(nearest(scan.vertices, on_scan([fit], scan)[0], surface=True)) < 0.3
+    assert 50 * rms(distances_to(on_scan([fit], scan)[0], scan.vertices, surface=True)) < 0.3
 
 
 def test_a_childs_ear_keeps_its_size_when_the_unit_is_stated(ear):
@@ -113,4 +113,4 @@ def test_a_given_flare_turns_the_ear_and_not_its_head(data, rig):
     assert abs(nose[1]) < 4 and pinna.measure(fit.vertices())["flare"] == pytest.approx(35, abs=0.1)
     canal = np.linalg.norm(rig.rest, axis=1).argmin()
     placed = fit.vertices() - fit.vertices()[canal] + head.microphones["left"]
-    assert nearest(placed, head.mesh).max() < 1e-3
+    assert distances_to(head.mesh, placed).max() < 1e-3

@@ -6,14 +6,13 @@ import trimesh
 
 import pinna
 from pinna import Cameras, Flaws
-from pinna.data.batch import join
+from pinna.data.joining import join
 from pinna.data.parameters import GROUPS, LOCATIONS
 from pinna.files.meshes import mesh_batch
+from pinna.geometry.nearest import distances_to
 from pinna.learning.examples import Rendered
-from pinna.learning.recipe import Recipe
-from pinna.learning.stored import SHIPPED
+from pinna.learning.recipe import SHIPPED, Recipe
 from pinna.learning.training import Training
-from pinna.metrics.distances import nearest
 from pinna.metrics.scoring import prediction_pairs, score
 
 
@@ -50,7 +49,7 @@ def test_what_is_no_ear_is_flagged():
     (views,) = pinna.render([meshes])
     assert next(pinna.predict([views], refine=False)).rows["poor"].all()
     assert next(pinna.predict([views])).rows["poor"].all()
-    blank = replace(views, rows={**views.rows, "depth": np.zeros(views.rows["depth"].shape, np.uint16)})
+    blank = replace(views, depth=np.zeros(views.depth.shape, np.uint16))
     assert next(pinna.predict([blank])).rows["poor"].all()
 
 
@@ -58,7 +57,7 @@ def test_a_real_ear_is_followed(data, rig):
     path = data / "ears/aligned/ict_seed1.ply"
     (answer,) = pinna.predict(pinna.render([mesh_batch(path)]))
     pinna_alone = rig.vertices(answer.rows["parameters"][0])[rig.region_names[rig.regions] != "scalp"]
-    gaps = nearest(pinna_alone, pinna.read_mesh(path), surface=True)
+    gaps = distances_to(pinna.read_mesh(path), pinna_alone, surface=True)
     assert np.sqrt(np.mean(gaps**2)) < 0.6 and not answer.rows["poor"][0]
 
 
@@ -83,7 +82,7 @@ def test_flaws_have_their_stated_size(rig):
     lit, same = drawn(lamp_jitter=30)
     assert np.array_equal(same, depth, equal_nan=True) and np.abs(lit - image.astype(int))[image > 0].mean() > 10
     assert np.array_equal(drawn(jitter=1)[0], drawn(jitter=1)[0]) and not np.array_equal(drawn(jitter=1)[0], image)
-    with pytest.raises(pinna.PinnaError, match="--holes is 30"):
+    with pytest.raises(pinna.PinnaError, match="`holes` is 30"):
         Flaws(holes=30)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import pinna
-from pinna.data.batch import join, regroup
+from pinna.data.joining import join, regroup
 
 
 def views(n, seed=0, size=8):
@@ -26,7 +26,7 @@ def test_shares_are_exact_and_do_not_depend_on_batches():
 def test_what_cannot_be_merged_is_refused():
     ears, others = views(3), views(3, seed=1)
     assert len(splits([ears, others])) == 6
-    renamed = replace(ears, rows={**ears.rows, "id": others.rows["id"]})
+    renamed = replace(ears, id=others.id)
     cases = [
         (ears, "two splits"),
         (renamed, "two splits"),

@@ -10,7 +10,7 @@ from timm.models.swin_transformer_v2 import WindowAttention
 import pinna
 from pinna.learning.architectures import ARCHITECTURES, cnn_reg, swin_xt
 from pinna.learning.attention import Attention
-from pinna.learning.body import Ears
+from pinna.learning.body import Minibatch
 from pinna.learning.examples import Rendered
 from pinna.learning.recipe import Recipe
 from pinna.learning.swin import attend_padded
@@ -68,13 +68,13 @@ def test_depth_goes_in_as_the_study_scales_it():
     body = start("cnn-reg").body
     image, depth = np.full((1, 1, 32, 32), 51, np.uint8), np.zeros((1, 1, 32, 32), np.uint16)
     depth[0, 0, 0, :3] = (np.array([200, 180, 220]) - 72) * 256
-    grey, nearness = body.channels(Ears(body.task.cameras, image, depth))[0, :, 0, :4]
+    grey, nearness = body.channels(Minibatch(body.task.cameras, image, depth))[0, :, 0, :4]
     assert grey.tolist() == pytest.approx([0.2] * 4) and nearness.tolist() == pytest.approx([0, 0.1, -0.1, 0], abs=1e-6)
 
 
 def test_prediction_never_reads_the_truth(trained):
     network, views = pinna.Network.of(pinna.load(trained / "network.h5")), pinna.load(trained / "dataset.h5")
-    blind = replace(views, rows=views.keep("id", "image", "depth", "split"))
+    blind = replace(views, parameters=None)
     seen, unseen = (next(pinna.predict([batch], network, refine=False)) for batch in (views, blind))
     assert np.array_equal(seen.rows["parameters"], unseen.rows["parameters"]) and "target" not in unseen.rows
     assert set(seen.rows["id"]) <= set(views.rows["id"][views.rows["split"] == "test"])

@@ -6,7 +6,6 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import pinna
-from pinna.files.tables import table
 from pinna.metrics.scoring import Pair, score
 from pinna.metrics.statistics import groups, summary, t_tests
 
@@ -40,15 +39,15 @@ def test_regions_find_the_part_that_moved_even_in_a_mirrored_stl(rig, tmp_path):
     parameters[pinna.NAMES.index("shape.lobulus_form")] = 0.5
     pinna.write_mesh(tmp_path / "a.stl", pinna.Mesh(rig.vertices(parameters), rig.faces).mirrored())
     cloud = pinna.Mesh(rig.rest, NO_FACES).mirrored()
-    ((_, rows),) = score([Pair({"id": "a"}, pinna.read_mesh(tmp_path / "a.stl"), cloud)], by_region=True)
+    ((_, rows),) = score([Pair({"id": "a"}, pinna.read_mesh(tmp_path / "a.stl"), cloud, rig)], by_region=True)
     assert max(rows, key=lambda row: row["mean"])["region"] == "lobulus"
     assert next(row for row in rows if row["region"] == "tragus")["hausdorff"] < 1e-4
 
 
 def test_t_tests_match_scipy_and_pair_by_id():
     x, y = np.random.default_rng(1).normal([[1], [1.2]], 0.3, (2, 30))
-    first = table(({"id": f"e{i}", "error": v} for i, v in enumerate(x)), "x.csv")
-    second = table(reversed([{"id": f"e{i}", "error": v} for i, v in enumerate(y)]), "y.csv")
+    first = pinna.Table.of(({"id": f"e{i}", "error": v} for i, v in enumerate(x)), "x.csv")
+    second = pinna.Table.of(reversed([{"id": f"e{i}", "error": v} for i, v in enumerate(y)]), "y.csv")
     found = groups([first, second])
     for row, expected in zip(t_tests(found), (stats.ttest_ind(y, x), stats.ttest_rel(y, x)), strict=True):
         assert (row["t"], row["p"], row["df"]) == pytest.approx((expected.statistic, expected.pvalue, expected.df))
@@ -59,14 +58,16 @@ def test_t_tests_match_scipy_and_pair_by_id():
 def test_networks_meet_only_unrefined():
     def run(name):
         figures = np.random.default_rng(len(name)).random((5, 2))
-        return table({"network": name, "hausdorff": a, "unrefined_hausdorff": b} for a, b in figures)
+        return pinna.Table.of({"network": name, "hausdorff": a, "unrefined_hausdorff": b} for a, b in figures)
 
     met = {(row["group"], row["versus"]) for row in t_tests(groups([run("a"), run("bb")], ["hausdorff"]))}
     assert met == {("bb", "a"), ("a refined", "a"), ("bb refined", "bb")}
 
 
 def test_rows_with_no_id_are_never_paired():
-    found = groups([table(({"error": x + shift + x**2 / 99} for x in range(9)), f"{shift}.csv") for shift in (0, 1)])
+    found = groups(
+        [pinna.Table.of(({"error": x + shift + x**2 / 99} for x in range(9)), f"{shift}.csv") for shift in (0, 1)]
+    )
     assert [row["test"] for row in t_tests(found)] == ["independent"]
 
 
@@ -74,7 +75,7 @@ def test_rows_with_no_id_are_never_paired():
 def test_a_blank_cell_costs_its_row_alone(labels):
     (x, y), notes = np.random.default_rng(1).normal(1, 0.3, (2, 9)), []
     x[3] = np.nan
-    both = [table(({"id": f"e{i}", **labels, "lsd": v} for i, v in enumerate(z)), "a.csv") for z in (x, y)]
+    both = [pinna.Table.of(({"id": f"e{i}", **labels, "lsd": v} for i, v in enumerate(z)), "a.csv") for z in (x, y)]
     found = groups(both, note=notes.append)
     assert [row[key] for row in summary(found) for key in ("n", "mean")] == pytest.approx(
         [8, np.nanmean(x), 9, y.mean()]
@@ -87,7 +88,7 @@ def test_a_blank_cell_costs_its_row_alone(labels):
     ("metrics", "unit"), [(["lsd"], "dB"), (["rms"], "mm"), (["lsd", "rms"], "that of the row's metric")]
 )
 def test_stored_statistics_have_their_metrics_unit(tmp_path, metrics, unit):
-    parts = [table(summary(groups([table([{metric: 1.0}, {metric: 2.0}])]))) for metric in metrics]
+    parts = [pinna.Table.of(summary(groups([pinna.Table.of([{metric: 1.0}, {metric: 2.0}])]))) for metric in metrics]
     pinna.write(tmp_path / "stats.h5", parts)
     with h5py.File(tmp_path / "stats.h5") as file:
         assert [file[name].attrs["units"] for name in ("mean", "sd", "max", "n")] == [unit, unit, unit, "1"]

@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import maximum_filter, minimum_filter
 
 import pinna
-from pinna.data.batch import join
+from pinna.data.joining import join
 from pinna.views.cycles import Cycles
 
 pytestmark = pytest.mark.usefixtures("blend")

@@ -1,1 +1,0 @@
-"""From ears to HRTFs: the head, its grading, the boundary-element solver, and measures of HRTFs."""

@@ -1,0 +1,1 @@
+"""Triangle meshes and point clouds. Nothing here knows of ears or files."""

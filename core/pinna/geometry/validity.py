@@ -1,0 +1,37 @@
+"""Whether a mesh bounds a solid: closed, manifold and free of self-intersections."""
+
+import igl
+import numpy as np
+
+from pinna.geometry.mesh import Mesh, for_libigl
+
+
+def _faces_per_edge(mesh: Mesh) -> np.ndarray:
+    edges = mesh.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).astype(np.int64)
+    lower, higher = np.sort(edges, 1).T
+    return np.unique(lower * len(mesh.vertices) + higher, return_counts=True)[1]
+
+
+def topology_fault(mesh: Mesh) -> str | None:
+    """What keeps a mesh from being closed and manifold, as a phrase that follows its name."""
+    if not len(mesh.faces):
+        return "is a point cloud"
+    faces_per_edge = _faces_per_edge(mesh)
+    if borders := np.count_nonzero(faces_per_edge == 1):
+        return f"is not closed: {borders:,} edges have one face"
+    if forks := np.count_nonzero(faces_per_edge > 2):
+        return f"is not manifold: {forks:,} edges have more than two faces"
+    if pinches := np.count_nonzero(~igl.is_vertex_manifold(mesh.faces)):
+        return f"is not manifold: it is pinched at {pinches:,} vertices"
+    return None
+
+
+def self_intersections(mesh: Mesh) -> np.ndarray:
+    """The indices of the faces that cut others, by exact predicates."""
+    from igl.predicates import find_self_intersections
+
+    return np.unique(find_self_intersections(*for_libigl(mesh))[1])
+
+
+def is_valid_solid(mesh: Mesh) -> bool:
+    return topology_fault(mesh) is None and not len(self_intersections(mesh))

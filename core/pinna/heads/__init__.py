@@ -1,0 +1,1 @@
+"""Making closed heads from ears, and checking them before a solve."""

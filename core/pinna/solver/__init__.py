@@ -1,0 +1,1 @@
+"""From a closed head to its HRTF, by the boundary-element method."""

@@ -1,0 +1,87 @@
+
+import numpy as np
+import pytest
+import trimesh
+
+import pinna
+from pinna.data.joining import regroup
+from pinna.geometry.nearest import nearest_on
+from pinna.geometry.validity import is_valid_solid
+from pinna.heads import skulls
+from pinna.solver.grading import graded
+from pinna.solver.panels import Panels
+
+
+def assert_good(head):
+    solid, microphones = trimesh.Trimesh(head.mesh.vertices, head.mesh.faces, process=False), head.microphones
+    assert is_valid_solid(head.mesh) and solid.is_volume and solid.euler_number == 2
+    assert microphones["left"] == pytest.approx(-microphones["right"], abs=1e-6) and microphones["left"][1] > 50
+    assert nearest_on(head.mesh, list(microphones.values()))[0].max() < 1e-6
+
+
+def test_drawn_ears_give_sound_heads():
+    for ear in regroup(pinna.sample(4, 8, ["all"]), 1):
+        notes = []
+        assert_good(pinna.head([ear], note=notes.append))
+        assert "mirrored" in notes[-1]
+
+
+def test_two_ears_keep_their_shapes_on_a_head_of_the_given_size(rig, draw):
+    head = pinna.head(pinna.sample(2), width=160, depth=190, height=230)
+    assert_good(head)
+    assert np.ptp(head.mesh.vertices, axis=0)[::2] == pytest.approx([190, 230], abs=1)
+    for ear, sign in zip(rig.vertices(draw(2)), (1, -1)):
+        placed = (ear - ear[np.linalg.norm(rig.rest, axis=1).argmin()] + [0, 73, 0]) * [1, sign, 1]
+        assert nearest_on(head.mesh, placed[::50])[0].max() < 1e-6
+    with pytest.raises(pinna.PinnaError, match="one or two ears"):
+        pinna.head(pinna.sample(3))
+
+
+@pytest.mark.parametrize("scan", ["closed", "open", "cloud", "face"])
+def test_a_scans_own_head_is_used_if_it_is_whole(scan):
+    true = pinna.head(pinna.sample(1), depth=170)
+    vertices, faces = true.mesh.vertices, true.mesh.faces
+    kept = {"open": vertices[:, 2] > -65, "face": vertices[:, 0] > -35}.get(
+        scan, np.full(len(vertices), scan != "cloud")
+    )
+    faces, turn = (
+        faces[kept[faces].all(1)],
+        trimesh.transformations.random_rotation_matrix(np.array([0.3, 0.5, 0.9])) @ np.diag([0.1] * 3 + [1]),
+    )
+    vertices = vertices[kept] if scan == "face" else vertices
+    faces = (np.cumsum(kept) - 1)[faces] if scan == "face" else faces
+    transform = turn @ trimesh.transformations.translation_matrix(true.microphones["left"])
+    (ear,), notes = pinna.sample(1), []
+    fit = ear.as_type(
+        pinna.Fits,
+        side=np.array(["left"]),
+        transform=transform[None],
+        seating=np.array(["head"]),
+        residual=np.zeros(1),
+        coverage=np.ones(1),
+        uncovered=np.array([""]),
+        head=np.array([pinna.ScannedHead(vertices=vertices @ turn[:3, :3].T, faces=faces)]),
+    )
+    head = pinna.head([fit], note=notes.append)
+    assert_good(head)
+    assert ("smooth head" in notes[0]) == (scan == "face")
+    assert np.ptp(head.mesh.vertices[:, 0]) == pytest.approx(skulls.Size().depth if scan == "face" else 170, abs=2)
+
+
+def test_grading_is_fine_at_the_ear_and_stays_on_the_skin():
+    head = pinna.head(pinna.sample(1))
+    mesh = graded(head.mesh, head.microphones["left"][None], 30)
+    panels = Panels(mesh)
+    near = np.linalg.norm(panels.centres - head.microphones["left"], axis=1) < 20
+    assert is_valid_solid(mesh) and len(panels) < len(head.mesh.faces) / 2
+    assert np.median(panels.longest[near]) < 2 and np.median(nearest_on(head.mesh, panels.centres[near])[0]) < 0.03
+
+
+def test_the_poses_location_moves_the_ear_on_the_head():
+    def head_with(location):
+        return pinna.head([pinna.parameter_batch(["ear"], np.r_[location, pinna.DEFAULT[3:]][None])])
+
+    usual, moved = head_with([0, 0, 0]), head_with([-4, 2, 6])
+    assert_good(moved)
+    assert moved.microphones["left"] - usual.microphones["left"] == pytest.approx([0, 2, 0])
+    assert (moved.mesh.vertices.max(0) - usual.mesh.vertices.max(0))[::2] == pytest.approx([4, -6], abs=0.01)
