@@ -25,6 +25,14 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the other worker has the other core
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is slow if it starts commands or Blender, and wherever it says so itself."""
+    for item in items:
+        if {"shell", "trained", "solved", "blend"} & set(item.fixturenames) or ROOT / "tests/cmd" in item.path.parents:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real ears and format samples, which is not part of the project."""

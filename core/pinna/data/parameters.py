@@ -46,6 +46,9 @@ GROUPS = ("location", "rotation", "scale", "shape", "pose")
 # Where each part lies in a row of parameters. A curve has start and end location, start and end rotation, scale.
 PER_CURVE = 13
 POSE = slice(0, 9)
+POSE_LOCATION = slice(0, 3)
+POSE_ROTATION = slice(3, 6)
+POSE_SCALE = slice(6, 9)
 BENDS = slice(POSE.stop, POSE.stop + len(CURVES) * PER_CURVE)
 SHAPE = slice(BENDS.stop, BENDS.stop + len(KEYS))
 
@@ -106,8 +109,11 @@ def complete(values: np.ndarray, names: Sequence[str]) -> np.ndarray:
 
 def check(rows: np.ndarray, ids: Sequence[str] | np.ndarray) -> None:
     """Refuse rows (n, 144) that hold NaN or pass a limit."""
-    for row, column in np.argwhere(~((rows >= LOW) & (rows <= HIGH)))[:1]:
-        parameter, value = PARAMETERS[column], rows[row, column]
+    within_limits = (rows >= LOW) & (rows <= HIGH)
+    if not within_limits.all():
+        row, column = np.argwhere(~within_limits)[0]
+        parameter = PARAMETERS[column]
+        value = rows[row, column]
         shown = "NaN" if np.isnan(value) else f"{value:g}"
         raise PinnaError(
             f"{parameter.name} of ear {ids[row]} is {shown}; give a number from {parameter.low:g} to {parameter.high:g}"
