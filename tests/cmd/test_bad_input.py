@@ -49,7 +49,9 @@ def test_parameters_of_another_rig(shell):
 
 def test_network_for_other_cameras(shell, trained):
     shell("pinna sample -n 1 | pinna render --views 3 --size 32 -o v.h5")
-    shell.refuses(f"pinna predict v.h5 --network {trained}/network.h5 -o p.h5", "other cameras", "--views 9 and --size 32")
+    shell.refuses(
+        f"pinna predict v.h5 --network {trained}/network.h5 -o p.h5", "other cameras", "--views 9 and --size 32"
+    )
 
 
 def test_full_disk(shell):

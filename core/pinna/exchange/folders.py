@@ -206,21 +206,52 @@ def _read_ear(name: str, files: Ear, layout: _Layout, folder: Path) -> Views:
     return views
 
 
-def _refuse_other_contents(folder: Path) -> None:
-    """Say what a folder holds, if that is not views."""
+def _pictures_in(folder: Path) -> Iterator[Path]:
+    """The PNG and EXR files at any depth, but for hidden ones."""
+    for path in folder.rglob("*"):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if format_of(path) in ("png", "exr") and not is_hidden:
+            yield path
+
+
+def _refuse_mesh2hrtf_project(folder: Path) -> None:
     if (folder / "parameters.json").exists() and (folder / "NumCalc").is_dir():
         raise PinnaError(
             f"{folder} is a Mesh2HRTF project, which pinna does not read; run NumCalc and Mesh2HRTF's post-processing"
             " on it, and give a SOFA file from its folder Output2HRTF"
         )
-    forms = Counter(format_of(path) for path in folder.rglob("*"))
-    for form in ("h5", "sofa", "csv", *READABLE):
-        # BezierPPM keeps each ear's mesh and table beside its views, but never HDF5.
-        if forms[form] and not forms["exr"] and (not forms["png"] or (form == "h5" and forms[form] >= forms["png"])):
-            raise PinnaError(
-                f"{folder} is a folder of .{form} files, and a folder is read only if it holds rendered views;"
-                f" name one of the files, or several as in {folder / f'*.{form}'}"
-            )
+
+
+def _other_format(folder: Path) -> str | None:
+    """The format of a folder's files, if they are something other than views."""
+    counts = Counter(format_of(path) for path in folder.rglob("*"))
+    if counts["exr"]:
+        return None
+    if counts["png"]:  # BezierPPM keeps each ear's mesh and table beside its views, but never HDF5
+        return "h5" if counts["h5"] >= counts["png"] else None
+    return next((form for form in ("h5", "sofa", "csv", *READABLE) if counts[form]), None)
+
+
+def holds_views(folder: Path) -> bool:
+    """Whether a folder is one for `read_folder`, and not a collection of files that are read one by one.
+
+    A Mesh2HRTF project is neither, and is refused.
+    """
+    if not (folder / CAMERA_FILE).exists():
+        _refuse_mesh2hrtf_project(folder)
+        if _other_format(folder):
+            return False
+    return any(_pictures_in(folder))
+
+
+def _refuse_other_contents(folder: Path) -> None:
+    """Say what a folder holds, if that is not views."""
+    _refuse_mesh2hrtf_project(folder)
+    if form := _other_format(folder):
+        raise PinnaError(
+            f"{folder} is a folder of .{form} files, and a folder is read only if it holds rendered views;"
+            f" name one of the files, or several as in {folder / f'*.{form}'}"
+        )
 
 
 def _detail(path: Path) -> np.ndarray:

@@ -5,7 +5,7 @@ from PIL import Image, PngImagePlugin
 
 import pinna
 from pinna.data.joining import join
-from pinna.exchange.folders import read_folder, write_folder
+from pinna.exchange.folders import holds_views, read_folder, write_folder
 from pinna.files.pictures import depth_channel, read_exr, read_png
 
 
@@ -33,6 +33,34 @@ def test_missing_and_misfit_views_are_named(views, tmp_path):
     Image.new("L", (64, 60)).save(tmp_path / "s0-000000/view_01.png")
     with pytest.raises(pinna.PinnaError, match=r"view_01.png is 64 × 60"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("a/0.png", True),
+        ("a/0.png a/ear.ply a/ear.csv", True),
+        ("0.exr a.h5 b.h5", True),
+        ("cameras.json a/0.png a.h5", True),
+        ("plot.png a.h5", False),
+        ("a.csv", False),
+        ("a.ply", False),
+        (".hidden/0.png notes.txt", False),
+        ("", False),
+    ],
+)
+def test_folders_of_views_are_told_from_others(tmp_path, names, expected):
+    for name in names.split():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert holds_views(tmp_path) is expected
+
+
+def test_a_mesh2hrtf_project_is_neither(tmp_path):
+    (tmp_path / "parameters.json").touch()
+    (tmp_path / "NumCalc").mkdir()
+    with pytest.raises(pinna.PinnaError, match="Mesh2HRTF project"):
+        holds_views(tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:overflow")
