@@ -41,7 +41,7 @@ def _armature() -> Any:
     add(RIGID_BONE, rig.bones[0], HANDLE_MM).hide_select = True
     handles = [add(name, matrix, HANDLE_MM) for name, matrix in zip(HANDLE_BONES, rig.bones[1:])]
     for curve, name in enumerate(BENDY_BONES):
-        bone = add(name, np.c_[rig.skeleton.chord[curve], rig.ends[curve, 0]], rig.skeleton.length[curve])
+        bone = add(name, np.c_[rig.skeleton.chord_frames[curve], rig.ends[curve, 0]], rig.skeleton.chord_lengths[curve])
         bone.bbone_segments = SEGMENTS
         bone.bbone_handle_type_start = bone.bbone_handle_type_end = "TANGENT"
         bone.bbone_custom_handle_start, bone.bbone_custom_handle_end = handles[2 * curve : 2 * curve + 2]
@@ -52,7 +52,7 @@ def _armature() -> Any:
         start, end = bone.constraints.new("COPY_LOCATION"), bone.constraints.new("STRETCH_TO")
         start.target = end.target = armature
         start.subtarget, end.subtarget = HANDLE_BONES[2 * curve : 2 * curve + 2]
-        end.volume, end.keep_axis, end.rest_length = "NO_VOLUME", "SWING_Y", rig.skeleton.length[curve]
+        end.volume, end.keep_axis, end.rest_length = "NO_VOLUME", "SWING_Y", rig.skeleton.chord_lengths[curve]
         bone.lock_location = bone.lock_rotation = True, True, True
     for kind in ("COPY_LOCATION", "COPY_ROTATION"):
         follow = armature.pose.bones[RIGID_BONE].constraints.new(kind)

@@ -1,6 +1,8 @@
 """Parameters as Blender's pose channels, under BezierPPM's names.
 
-Channels lie in each bone's own rest frame, so they mean the same ear only on the rig that they were made for.
+Channels lie in each bone's own rest frame, so they mean the same ear only on the rig that they were made for. For a
+bone whose rest matrix has the linear part A, with the rotation F, a location l and a rotation vector r in the ear frame
+are the channels A⁻¹ l and Fᵀ r. The parent also turns and scales about its own head, and the pose about the origin.
 """
 
 import re
@@ -8,19 +10,37 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from pinna.data.parameters import BENDS, CURVES, DEFAULT, KEYS, PER_CURVE, POSE, SHAPE
-from pinna.rig.bones import rotation_matrix
-
-CURVE_LABELS = tuple(name.replace("_", " ").capitalize() for name in CURVES)
-KEY_LABELS = tuple(
-    re.sub(r" ((?:upper |lower )?[a-z]+)$", lambda end: "-" + end[1].capitalize(), name.replace("_", " ").capitalize())
-    for name in KEYS
+from pinna.data.parameters import (
+    BENDS,
+    CURVES,
+    DEFAULT,
+    KEYS,
+    PER_CURVE,
+    POSE_LOCATION,
+    POSE_ROTATION,
+    POSE_SCALE,
+    SHAPE,
 )
+from pinna.rig.bones import CURVE_LOCATIONS, CURVE_ROTATIONS, CURVE_SCALE, rotation_matrix
+
+
+def _label(name: str) -> str:
+    """Such as "Helix up" for helix_up."""
+    return name.replace("_", " ").capitalize()
+
+
+def _key_label(name: str) -> str:
+    """The part of the ear, a hyphen, and what the key changes: "Cavum conchae-Depth", "Tragus-Upper dent"."""
+    return re.sub(r" ((?:upper |lower )?[a-z]+)$", lambda change: "-" + change[1].capitalize(), _label(name))
+
+
+CURVE_LABELS = tuple(map(_label, CURVES))
+KEY_LABELS = tuple(map(_key_label, KEYS))
 PARENT_BONE = "Parent-Bendy"
 HANDLE_BONES = tuple(f"{curve}-{end}" for curve in CURVE_LABELS for end in ("Start", "End"))
 BENDY_BONES = tuple(f"{curve}-Bendy" for curve in CURVE_LABELS)
+CONTROL_BONES = (PARENT_BONE, *HANDLE_BONES)  # those that have a location and a rotation
 CANAL_GROUP = "Ear_canal_entrance_center"
-MOVERS = 1 + len(HANDLE_BONES)
 
 
 def plain(name: str) -> str:
@@ -30,66 +50,96 @@ def plain(name: str) -> str:
 
 @dataclass(frozen=True)
 class Channels:
-    """One pose. Locations and rotations are the parent's, then those of HANDLE_BONES."""
+    """One ear as Blender's channels. Locations and rotations are those of CONTROL_BONES."""
 
     location: np.ndarray  # (19, 3) in the armature's unit
     rotation: np.ndarray  # (19, 4) quaternions, w first
-    pose_scale: np.ndarray  # (3,)
-    scales: np.ndarray  # (9,)
+    pose_scale: np.ndarray  # (3,) along the parent's axes
+    scales: np.ndarray  # (9,) of BENDY_BONES
     keys: np.ndarray  # (18,)
 
     def flat(self) -> np.ndarray:
+        """(163,): all fields in their order."""
         return np.concatenate([part.ravel() for part in astuple(self)])
 
     @classmethod
     def from_flat(cls, values: np.ndarray) -> "Channels":
-        location, rotation, *rest = np.split(values, np.cumsum([3 * MOVERS, 4 * MOVERS, 3, len(CURVES)]))
-        return cls(location.reshape(-1, 3), rotation.reshape(-1, 4), *rest)
+        """The reverse of `flat`."""
+        sizes = [3 * len(CONTROL_BONES), 4 * len(CONTROL_BONES), 3, len(CURVES)]
+        location, rotation, pose_scale, scales, keys = np.split(values, np.cumsum(sizes))
+        return cls(location.reshape(-1, 3), rotation.reshape(-1, 4), pose_scale, scales, keys)
 
     @classmethod
     def at_rest(cls) -> "Channels":
-        rotation = np.tile([1.0, 0, 0, 0], (MOVERS, 1))
-        return cls(np.zeros((MOVERS, 3)), rotation, np.ones(3), np.ones(len(CURVES)), np.zeros(len(KEYS)))
+        return cls(
+            location=np.zeros((len(CONTROL_BONES), 3)),
+            rotation=np.tile([1.0, 0, 0, 0], (len(CONTROL_BONES), 1)),
+            pose_scale=np.ones(3),
+            scales=np.ones(len(CURVES)),
+            keys=np.zeros(len(KEYS)),
+        )
 
 
-def _axes(bones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The bones' rest rotations, and for each of the parent's axes the nearest axis of the ear frame."""
+def _rest_frames(bones: np.ndarray) -> np.ndarray:
+    """The rotations F (19, 3, 3) in rest matrices (19, 3, 4), which may hold the armature's scale as well."""
+    linear = bones[..., :3]
+    return linear / np.linalg.norm(linear, axis=1, keepdims=True)
+
+
+def _nearest_axes(frame: np.ndarray) -> np.ndarray:
+    """(3,): for each axis of a frame, the nearest axis of the ear frame. None is taken twice."""
     from scipy.optimize import linear_sum_assignment
 
-    frames = bones[..., :3] / np.linalg.norm(bones[..., :3], axis=1, keepdims=True)
-    return frames, linear_sum_assignment(-np.abs(frames[0].T))[1]
+    _, nearest = linear_sum_assignment(-np.abs(frame.T))
+    return nearest
 
 
-def _pivot_shift(bones: np.ndarray, frames: np.ndarray, turn: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Where the origin goes when the parent turns and scales about its own head."""
-    head = bones[0, :, 3]
-    return head - rotation_matrix(turn) @ (frames[0] * scale) @ frames[0].T @ head
+def _pivot_shift(head: np.ndarray, frame: np.ndarray, rotation: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Where the origin goes when a bone turns and scales about its head h: h − R F S Fᵀ h."""
+    return head - rotation_matrix(rotation) @ (frame * scale) @ frame.T @ head
 
 
 def to_channels(parameters: np.ndarray, bones: np.ndarray) -> Channels:
     """One ear's parameters (144,) on a rig with the rest matrices `bones` (19, 3, 4)."""
     from scipy.spatial.transform import Rotation
 
-    (frames, order), pose, bends = _axes(bones), parameters[POSE], parameters[BENDS].reshape(-1, PER_CURVE)
-    moves = np.vstack([pose[:3], bends[:, :6].reshape(-1, 3)])
-    turns = np.vstack([pose[3:6], bends[:, 6:12].reshape(-1, 3)])
-    moves[0] -= _pivot_shift(bones, frames, turns[0], pose[6:][order])
-    rotation = Rotation.from_rotvec(np.einsum("bji,bj->bi", frames, turns), degrees=True).as_quat(scalar_first=True)
-    location = np.linalg.solve(bones[..., :3], moves[..., None])[..., 0]
-    return Channels(location, rotation, pose[6:][order], bends[:, 12], parameters[SHAPE])
+    frames = _rest_frames(bones)
+    curves = parameters[BENDS].reshape(-1, PER_CURVE)
+    pose_scale = parameters[POSE_SCALE][_nearest_axes(frames[0])]
+    locations = np.vstack([parameters[POSE_LOCATION], curves[:, CURVE_LOCATIONS].reshape(-1, 3)])
+    rotations = np.vstack([parameters[POSE_ROTATION], curves[:, CURVE_ROTATIONS].reshape(-1, 3)])
+    locations[0] -= _pivot_shift(bones[0, :, 3], frames[0], rotations[0], pose_scale)
+
+    own_locations = np.linalg.solve(bones[..., :3], locations[..., None])[..., 0]
+    own_rotations = np.einsum("bji,bj->bi", frames, rotations)
+    return Channels(
+        location=own_locations,
+        rotation=Rotation.from_rotvec(own_rotations, degrees=True).as_quat(scalar_first=True),
+        pose_scale=pose_scale,
+        scales=curves[:, CURVE_SCALE],
+        keys=parameters[SHAPE],
+    )
 
 
 def to_parameters(channels: Channels, bones: np.ndarray) -> np.ndarray:
     """The reverse of `to_channels`."""
     from scipy.spatial.transform import Rotation
 
-    (frames, order), parameters = _axes(bones), DEFAULT.copy()
-    turns = np.einsum(
-        "bij,bj->bi", frames, Rotation.from_quat(channels.rotation, scalar_first=True).as_rotvec(degrees=True)
-    )
-    moves = np.einsum("bij,bj->bi", bones[..., :3], channels.location)
-    moves[0] += _pivot_shift(bones, frames, turns[0], channels.pose_scale)
-    parameters[POSE] = *moves[0], *turns[0], *channels.pose_scale[np.argsort(order)]
-    parameters[BENDS] = np.c_[moves[1:].reshape(-1, 6), turns[1:].reshape(-1, 6), channels.scales].ravel()
+    frames = _rest_frames(bones)
+    own_rotations = Rotation.from_quat(channels.rotation, scalar_first=True).as_rotvec(degrees=True)
+    rotations = np.einsum("bij,bj->bi", frames, own_rotations)
+    locations = np.einsum("bij,bj->bi", bones[..., :3], channels.location)
+    locations[0] += _pivot_shift(bones[0, :, 3], frames[0], rotations[0], channels.pose_scale)
+
+    curves = np.empty((len(CURVES), PER_CURVE))
+    curves[:, CURVE_LOCATIONS] = locations[1:].reshape(len(CURVES), -1)
+    curves[:, CURVE_ROTATIONS] = rotations[1:].reshape(len(CURVES), -1)
+    curves[:, CURVE_SCALE] = channels.scales
+
+    parameters = DEFAULT.copy()
+    parameters[POSE_LOCATION] = locations[0]
+    parameters[POSE_ROTATION] = rotations[0]
+    parameters[POSE_SCALE] = channels.pose_scale[np.argsort(_nearest_axes(frames[0]))]
+    parameters[BENDS] = curves.ravel()
     parameters[SHAPE] = channels.keys
     return parameters

@@ -1,4 +1,4 @@
-"""Random ears."""
+"""Random ears. The same seed gives the same bits on every machine."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -9,22 +9,37 @@ import numpy as np
 
 from pinna.data.ears import Ears
 from pinna.data.parameters import DEFAULT, GROUPS, HIGH, LOW, MAX_EARS, NAMES, PARAMETERS, REACH, complete
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, check_choice
 from pinna.rig.interface import Rig, default_rig
 from pinna.rig.template import released_rig
 
 # Independent random streams. `sample` uses the first alone, so its ears are never ones that a network trained on.
 SAMPLE, TRAINING, VALIDATION = range(3)
-_BATCH = 1024
-_DRAWS = 148  # random numbers for each ear
-_GRAIN = 2.0**20
+
+_EARS_PER_BATCH = 1024
+_NUMBERS_PER_COUNT = 4  # that Philox gives for each value of its counter
+_NUMBERS_PER_EAR = 148  # one for each of a rig's 145 modes, rounded up to whole counts
+_FIXED_POINT = 2.0**20  # modes and their amounts are multiplied as whole numbers of 1 / this
+_ONE_SIDED = LOW == DEFAULT  # the parameters that can only grow
+
+
+def _uniform_numbers(seed: int, stream: int, start: int, stop: int) -> np.ndarray:
+    """(stop − start, _NUMBERS_PER_EAR) numbers in [0, 1), for the ears with these indices.
+
+    Philox is a counter-based generator, so it can jump to any ear, and its raw output is the same in every numpy.
+    """
+    key = np.array([seed, stream], np.uint64)
+    generator = np.random.Philox(key=key, counter=start * _NUMBERS_PER_EAR // _NUMBERS_PER_COUNT)
+    bits = generator.random_raw((stop - start, _NUMBERS_PER_EAR))
+    return (bits >> np.uint64(64 - 53)) * 2.0**-53  # a float64 holds 53 bits
 
 
 @dataclass(frozen=True)
 class Distribution:
     """The groups in `vary` are independent and uniform within `spread` times their default range.
 
-    "all" draws ears that differ as real ones do, whose parameters move together.
+    "all" draws ears that differ as real ones do, whose parameters move together: default + spread Σₘ uₘ modeₘ, with the
+    rig's modes and each uₘ uniform from −1 to 1.
     """
 
     vary: Sequence[str] = ("location",)
@@ -32,18 +47,18 @@ class Distribution:
     rig: Rig | None = None  # whatever it lacks stays at its default
 
     def __post_init__(self) -> None:
-        for group in set(self.vary) - {*GROUPS, "all"}:
-            raise PinnaError(f"there is no parameter group {group!r}; choose from {', '.join(GROUPS)}, all")
+        for group in self.vary:
+            check_choice("parameter group", group, (*GROUPS, "all"))
         if not 0 <= self.spread < np.inf:
             raise PinnaError(f"the spread is {self.spread}; give a number from 0 up")
 
     @cached_property
     def _modes(self) -> np.ndarray | None:
-        """A built-in rig's, for `all`. Nothing is known of how another rig's parameters may move together."""
+        """A built-in rig's for "all", in fixed point. Nothing is known of how another rig's parameters go together."""
         built_in = released_rig((self.rig or default_rig()).digest)
         if "all" not in self.vary or built_in is None:
             return None
-        return np.rint(built_in.modes.astype(float) * _GRAIN)
+        return np.rint(built_in.modes.astype(float) * _FIXED_POINT)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -51,22 +66,24 @@ class Distribution:
         varies = np.array(["all" in self.vary or parameter.group in self.vary for parameter in PARAMETERS])
         if self.rig:
             varies &= ~self.rig.lacks
-        reach = REACH if self._modes is None else np.abs(self._modes).sum(0) / _GRAIN
-        return np.clip(DEFAULT + np.outer([-1, 1], varies * self.spread * reach), LOW, HIGH)
+        reach = REACH if self._modes is None else np.abs(self._modes).sum(0) / _FIXED_POINT
+        half_width = varies * self.spread * reach
+        return np.clip([DEFAULT - half_width, DEFAULT + half_width], LOW, HIGH)
 
     def draw(self, seed: int, start: int, stop: int, stream: int = SAMPLE) -> np.ndarray:
         """Parameters (stop − start, 144) of the ears with these indices."""
         if not 0 <= seed < 2**63:
             raise PinnaError(f"the seed is {seed}; give a whole number from 0 to 2^63")
-        # Philox can jump to any ear, four numbers a step, and its raw output is the same in every numpy.
-        bits = np.random.Philox(key=np.array([seed, stream], np.uint64), counter=start * _DRAWS // 4)
-        uniform = (bits.random_raw((stop - start, _DRAWS)) >> np.uint64(11)) * 2.0**-53
+        uniform = _uniform_numbers(seed, stream, start, stop)
         low, high = self.bounds
         if self._modes is None:
             return low + (high - low) * uniform[:, : len(NAMES)]
+
         # Whole numbers add up exactly, in whatever order a machine multiplies matrices.
-        shift = np.rint((2 * uniform[:, : len(self._modes)] - 1) * _GRAIN) @ self._modes / _GRAIN**2
-        return np.clip(DEFAULT + self.spread * np.where(LOW < DEFAULT, shift, np.abs(shift)), low, high)
+        amounts = np.rint((2 * uniform[:, : len(self._modes)] - 1) * _FIXED_POINT)
+        deviation = amounts @ self._modes / _FIXED_POINT**2
+        deviation = np.where(_ONE_SIDED, np.abs(deviation), deviation)
+        return np.clip(DEFAULT + self.spread * deviation, low, high)
 
     def ids(self, seed: int, start: int, stop: int) -> np.ndarray:
         """Such as s0-000017, with a digest of the ranges after the seed unless they are the study's."""
@@ -79,7 +96,11 @@ class Distribution:
 def parameter_batch(
     ids: Sequence[str] | np.ndarray, parameters: np.ndarray, rig: Rig | None = None, source: str = "the input"
 ) -> Ears:
-    """Ears from their ids and their parameters (n, 144), on the given or the built-in rig."""
+    """Make ears from parameters of your own.
+
+    `ids` has a name for each ear, and `parameters` (n, 144) a row in the order of `NAMES`, in mm and degrees. They
+    belong to `rig`, by default the built-in one. `source` names the ears in messages.
+    """
     names = np.asarray(ids, str)
     rows = complete(np.asarray(parameters), NAMES)
     if names.shape != rows.shape[:1]:
@@ -90,10 +111,15 @@ def parameter_batch(
 def sample(
     n: int, seed: int = 0, vary: Sequence[str] = ("location",), spread: float = 1.0, rig: Rig | None = None
 ) -> Iterator[Ears]:
-    """Draw n ears. Each follows from the seed, its index and the ranges alone."""
+    """Draw `n` random ears, in batches.
+
+    Each ear follows from the `seed`, its index and the ranges alone. `vary` lists the groups of parameters to draw,
+    among "location", "rotation", "scale", "shape" and "pose"; with "all" the ears differ as people's do. `spread`
+    multiplies each range, so 0 gives the template. The ears belong to `rig`, by default the built-in one.
+    """
     if not 1 <= n <= MAX_EARS:
         raise PinnaError(f"cannot draw {n} ears; ask for 1 to {MAX_EARS:,}")
     distribution = Distribution(vary, spread, rig)
-    for start in range(0, n, _BATCH):
-        span = seed, start, min(start + _BATCH, n)
-        yield parameter_batch(distribution.ids(*span), distribution.draw(*span), rig)
+    for start in range(0, n, _EARS_PER_BATCH):
+        stop = min(start + _EARS_PER_BATCH, n)
+        yield parameter_batch(distribution.ids(seed, start, stop), distribution.draw(seed, start, stop), rig)

@@ -1,154 +1,190 @@
-"""Shape keys and linear blend skinning, with derivatives: x' = Σⱼ wⱼ Mⱼ (x + Σₖ aₖ keyₖ).
+"""Shape keys and linear blend skinning, with their derivatives.
 
-As in Blender, a curve's weight is shared by the two joints nearest to the shaped vertex's projection on its chord.
+A vertex x at rest is first shaped by the keys, and then moved by the joints' affine matrices M:
+
+    p = x + Σₖ aₖ dₖ        x′ = Σⱼ wⱼ(p) Mⱼ p
+
+aₖ is the amount of key k, and dₖ the vertex's offset in it. As in Blender, a vertex has a weight for each curve, and
+that is divided linearly between the two joints on either side of p's projection on the curve's chord. The root joint
+takes what the weights leave of 1.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from numba.extending import register_jitable
 
 from pinna.data.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
 from pinna.kernels import kernel
-from pinna.rig.bones import SEGMENTS, STILL, Skeleton
+from pinna.rig.bones import JOINTS_PER_CURVE, ROOT_JOINT, SEGMENTS, Skeleton
+
+Point = tuple[float, float, float]
+# Compressed sparse rows, as (starts, columns, values): vertex i has the entries from starts[i] up to starts[i + 1].
+SparseRows = tuple[np.ndarray, np.ndarray, np.ndarray]
+# Vertices at rest, key offsets, curve weights and chord projections. It is a plain tuple so that a GPU can take it.
+Binding = tuple[np.ndarray, SparseRows, SparseRows, np.ndarray]
 
 _STEP = 1e-4  # of the central differences that give the joints' derivatives, which are then good to 1e-8
-_BENDS, _SHAPE, _COUNT = BENDS.start, SHAPE.start, len(NAMES)
-Point = tuple[float, float, float]
+
+# Kernels take numbers as constants, but not slices.
+_PARAMETER_COUNT = len(NAMES)
+_POSE_COUNT = POSE.stop
+_FIRST_KEY = SHAPE.start
+_JOINT_PARAMETER_COUNT = _POSE_COUNT + PER_CURVE  # a joint depends on the pose and on its own curve
+
 _formula = register_jitable(forceinline=True, fastmath=True)  # compiles for the CPU and for CUDA
 
 
-@dataclass(frozen=True)
-class Influences:
-    """A sparse table: vertex i has the entries starts[i] to starts[i + 1], each a source and its value."""
-
-    starts: np.ndarray
-    sources: np.ndarray
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, dense: np.ndarray) -> "Influences":
-        """From an array (vertices, sources, ...) that is mostly zero."""
-        used = dense.reshape(*dense.shape[:2], -1).any(2)
-        starts = np.r_[0, used.sum(1).cumsum()]
-        return cls(starts.astype(np.uint32), np.nonzero(used)[1].astype(np.uint32), dense[used].astype(float))
-
-    @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.starts, self.sources, self.values
+def _sparse_rows(dense: np.ndarray) -> SparseRows:
+    """Of an array (vertices, columns, ...) that is mostly zero."""
+    used = dense.reshape(*dense.shape[:2], -1).any(2)
+    starts = np.r_[0, used.sum(1).cumsum()]
+    _, columns = np.nonzero(used)
+    return starts.astype(np.uint32), columns.astype(np.uint32), dense[used].astype(float)
 
 
 @_formula
-def _shaped(rest: np.ndarray, keys: tuple, amounts: np.ndarray, vertex: int) -> Point:
-    starts, key, offset = keys
+def _shaped(rest: np.ndarray, key_offsets: SparseRows, amounts: np.ndarray, vertex: int) -> Point:
+    """p = x + Σₖ aₖ dₖ."""
+    starts, keys, offsets = key_offsets
     x, y, z = rest[vertex, 0], rest[vertex, 1], rest[vertex, 2]
     for entry in range(starts[vertex], starts[vertex + 1]):
-        amount = amounts[key[entry]]
-        x, y, z = x + amount * offset[entry, 0], y + amount * offset[entry, 1], z + amount * offset[entry, 2]
+        amount = amounts[keys[entry]]
+        x += amount * offsets[entry, 0]
+        y += amount * offsets[entry, 1]
+        z += amount * offsets[entry, 2]
     return x, y, z
 
 
 @_formula
-def _dot(row: np.ndarray, p: Point, w: float = 1.0) -> float:
-    return row[0] * p[0] + row[1] * p[1] + row[2] * p[2] + row[3] * w
+def _linear(row: np.ndarray, vector: Point) -> float:
+    """One row (4,) of an affine matrix, applied to a vector."""
+    return row[0] * vector[0] + row[1] * vector[1] + row[2] * vector[2]
 
 
 @_formula
-def _joint(chords: np.ndarray, curve: int, p: Point) -> tuple[int, float]:
-    """The joint before a point, and the share of the joint after it."""
-    along = min(max(_dot(chords[curve], p), 0.0), float(SEGMENTS))
+def _affine(row: np.ndarray, point: Point) -> float:
+    """One row (4,) of an affine matrix, applied to a point."""
+    return _linear(row, point) + row[3]
+
+
+@_formula
+def _joint_before(projections: np.ndarray, curve: int, p: Point) -> tuple[int, float]:
+    """The last joint before a point's projection on a curve's chord, and the fraction of the way to the next."""
+    along = min(max(_affine(projections[curve], p), 0.0), float(SEGMENTS))
     segment = min(int(along), SEGMENTS - 1)
-    return curve * (SEGMENTS + 1) + segment, along - segment
+    return curve * JOINTS_PER_CURVE + segment, along - segment
 
 
 @_formula
-def skinned(bound: tuple, amounts: np.ndarray, m: np.ndarray, vertex: int) -> Point:
-    """One vertex, for one ear's shape keys and joint matrices."""
-    rest, keys, (starts, curve, weight), chords = bound
-    p = _shaped(rest, keys, amounts, vertex)
-    a, b, c, still = 0.0, 0.0, 0.0, 1.0
+def skinned(bound: Binding, amounts: np.ndarray, matrices: np.ndarray, vertex: int) -> Point:
+    """x′ of one vertex, for one ear's key amounts (18,) and joint matrices (joints, 3, 4)."""
+    rest, key_offsets, curve_weights, projections = bound
+    starts, curves, weights = curve_weights
+    p = _shaped(rest, key_offsets, amounts, vertex)
+    x = y = z = 0.0
+    root_weight = 1.0
     for entry in range(starts[vertex], starts[vertex + 1]):
-        j, share = _joint(chords, curve[entry], p)
-        before, after, still = weight[entry] * (1 - share), weight[entry] * share, still - weight[entry]
-        a += before * _dot(m[j, 0], p) + after * _dot(m[j + 1, 0], p)
-        b += before * _dot(m[j, 1], p) + after * _dot(m[j + 1, 1], p)
-        c += before * _dot(m[j, 2], p) + after * _dot(m[j + 1, 2], p)
-    return a + still * _dot(m[STILL, 0], p), b + still * _dot(m[STILL, 1], p), c + still * _dot(m[STILL, 2], p)
+        joint, fraction = _joint_before(projections, curves[entry], p)
+        before = weights[entry] * (1 - fraction)
+        after = weights[entry] * fraction
+        root_weight -= weights[entry]
+        x += before * _affine(matrices[joint, 0], p) + after * _affine(matrices[joint + 1, 0], p)
+        y += before * _affine(matrices[joint, 1], p) + after * _affine(matrices[joint + 1, 1], p)
+        z += before * _affine(matrices[joint, 2], p) + after * _affine(matrices[joint + 1, 2], p)
+    x += root_weight * _affine(matrices[ROOT_JOINT, 0], p)
+    y += root_weight * _affine(matrices[ROOT_JOINT, 1], p)
+    z += root_weight * _affine(matrices[ROOT_JOINT, 2], p)
+    return x, y, z
 
 
 @kernel(fastmath=True)
-def _skin(bound: tuple, amounts: np.ndarray, matrices: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _vertices(bound: Binding, amounts: np.ndarray, matrices: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """x′ (n, len(chosen), 3), for key amounts (n, 18) and joint matrices (n, joints, 3, 4)."""
     out = np.empty((len(matrices), len(chosen), 3))
     for ear in range(len(matrices)):
-        m, amount = matrices[ear], amounts[ear]
+        own_amounts = amounts[ear]
+        own_matrices = matrices[ear]
         for row, vertex in enumerate(chosen):
-            out[ear, row, 0], out[ear, row, 1], out[ear, row, 2] = skinned(bound, amount, m, vertex)
+            out[ear, row, 0], out[ear, row, 1], out[ear, row, 2] = skinned(bound, own_amounts, own_matrices, vertex)
     return out
 
 
 @kernel(fastmath=True)
-def _derive(
-    rest: np.ndarray,
-    keys: tuple,
-    curves: tuple,
-    chords: np.ndarray,
-    amounts: np.ndarray,
-    m: np.ndarray,
-    dm: np.ndarray,
-    chosen: np.ndarray,
+def _jacobian(
+    bound: Binding, amounts: np.ndarray, matrices: np.ndarray, matrix_derivatives: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
-    """dm: (joints, 3, 22, 4), each joint's derivatives by the pose and by its own curve's parameters."""
-    starts, curve, weight = curves
-    key_starts, key, offset = keys
-    out = np.zeros((len(chosen), 3, _COUNT), np.float32)
+    """Derivatives (len(chosen), 3, 144) of x′, by the chain rule.
 
-    def follow(row: int, vertex: int, p: Point, j: int, w: float, slide: float) -> None:
-        """Add joint j with weight w, which changes by `slide` for each segment that the vertex moves."""
-        own = j // (SEGMENTS + 1)
+        by a parameter θ of the pose or of a curve:   Σⱼ wⱼ (∂Mⱼ/∂θ) p
+        by the amount of key k:                       Σⱼ wⱼ Lⱼ dₖ + Σⱼ (∂wⱼ/∂s) (∇s · dₖ) Mⱼ p
+
+    Lⱼ is the linear part of Mⱼ. The last sum is there because a key slides the vertex along the chord, on which s is
+    its place in segments, and so passes weight from one joint to the next. `matrix_derivatives` (joints, 3, 22, 4) has
+    each ∂Mⱼ/∂θ, by the pose and then by the joint's own curve.
+    """
+    rest, key_offsets, curve_weights, projections = bound
+    starts, curves, weights = curve_weights
+    key_starts, keys, offsets = key_offsets
+    out = np.zeros((len(chosen), 3, _PARAMETER_COUNT), np.float32)
+
+    def add_joint(row: int, vertex: int, p: Point, joint: int, weight: float, weight_slope: float) -> None:
+        """Add one joint's terms, given its wⱼ and its ∂wⱼ/∂s."""
+        curve = joint // JOINTS_PER_CURVE
+        count = _POSE_COUNT if joint == ROOT_JOINT else _JOINT_PARAMETER_COUNT
         for axis in range(3):
-            for n in range(_BENDS if j == STILL else _BENDS + PER_CURVE):
-                out[row, axis, n if n < _BENDS else n + own * PER_CURVE] += w * _dot(dm[j, axis, n], p)
-            for k in range(key_starts[vertex], key_starts[vertex + 1]):
-                d = offset[k, 0], offset[k, 1], offset[k, 2]
-                sliding = slide * _dot(chords[own], d, 0.0) * _dot(m[j, axis], p) if slide else 0.0
-                out[row, axis, _SHAPE + key[k]] += w * _dot(m[j, axis], d, 0.0) + sliding
+            for n in range(count):
+                column = n if n < _POSE_COUNT else n + curve * PER_CURVE
+                out[row, axis, column] += weight * _affine(matrix_derivatives[joint, axis, n], p)
+            for entry in range(key_starts[vertex], key_starts[vertex + 1]):
+                offset = offsets[entry, 0], offsets[entry, 1], offsets[entry, 2]
+                derivative = weight * _linear(matrices[joint, axis], offset)
+                if weight_slope != 0:
+                    derivative += weight_slope * _linear(projections[curve], offset) * _affine(matrices[joint, axis], p)
+                out[row, axis, _FIRST_KEY + keys[entry]] += derivative
 
     for row, vertex in enumerate(chosen):
-        p, still = _shaped(rest, keys, amounts, vertex), 1.0
+        p = _shaped(rest, key_offsets, amounts, vertex)
+        root_weight = 1.0
         for entry in range(starts[vertex], starts[vertex + 1]):
-            (j, share), w = _joint(chords, curve[entry], p), weight[entry]
-            slide = w if 0 < share < 1 else 0.0
-            follow(row, vertex, p, j, w * (1 - share), -slide)
-            follow(row, vertex, p, j + 1, w * share, slide)
-            still -= w
-        follow(row, vertex, p, STILL, still, 0.0)
+            joint, fraction = _joint_before(projections, curves[entry], p)
+            weight = weights[entry]
+            slope = weight if 0 < fraction < 1 else 0.0  # beyond the chord's ends, all weight stays on one joint
+            add_joint(row, vertex, p, joint, weight * (1 - fraction), -slope)
+            add_joint(row, vertex, p, joint + 1, weight * fraction, slope)
+            root_weight -= weight
+        add_joint(row, vertex, p, ROOT_JOINT, root_weight, 0.0)
     return out
 
 
-class Skin:
-    """Vertices at rest (v, 3), bound to a skeleton by weights (v, 9) and to shape keys (18, v, 3)."""
+def _chord_projections(skeleton: Skeleton) -> np.ndarray:
+    """(9, 4): for each curve, the affine map from a point to its place s on the chord, in segments from the start."""
+    gradients = skeleton.chord_frames[..., 1] * SEGMENTS / skeleton.chord_lengths[:, None]
+    at_start = np.sum(gradients * skeleton.ends[:, 0], 1)
+    return np.column_stack([gradients, -at_start])
+
+
+class Skinning:
+    """Vertices at rest (v, 3) in mm, bound to a skeleton by weights (v, 9), and to shape keys (18, v, 3) in mm."""
 
     def __init__(self, rest: np.ndarray, skeleton: Skeleton, weights: np.ndarray, keys: np.ndarray) -> None:
         self.skeleton = skeleton
-        along = skeleton.chord[..., 1] * SEGMENTS / skeleton.length[:, None]
-        chords = np.column_stack([along, -np.sum(along * skeleton.ends[:, 0], 1)])  # points to segments from the start
-        self.bound = (
+        self.bound: Binding = (
             rest.astype(float),
-            Influences.of(keys.swapaxes(0, 1)).arrays,
-            Influences.of(weights).arrays,
-            chords,
+            _sparse_rows(keys.swapaxes(0, 1)),
+            _sparse_rows(weights),
+            _chord_projections(skeleton),
         )
 
     def vertices(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        """(n, len(chosen), 3) mm for parameters (n, 144)."""
-        return _skin(self.bound, parameters[:, SHAPE].copy(), self.skeleton.matrices(parameters), chosen)
+        """(n, len(chosen), 3) in mm in the ear frame, for parameters (n, 144)."""
+        return _vertices(self.bound, parameters[:, SHAPE].copy(), self.skeleton.matrices(parameters), chosen)
 
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """Derivatives (len(chosen), 3, 144) of the chosen vertices at one ear's parameters (144,)."""
-        # Curves do not affect each other's joints, so one nudge serves the same parameter of all nine.
-        nudges = np.zeros((_BENDS + PER_CURVE, _COUNT))
-        nudges[POSE, POSE] = _STEP * np.eye(_BENDS)
-        nudges[_BENDS:, BENDS] = _STEP * np.tile(np.eye(PER_CURVE), len(CURVES))
-        m = self.skeleton.matrices(np.vstack([parameters + nudges, parameters - nudges, parameters]))
-        dm = (m[: len(nudges)] - m[len(nudges) : -1]) / (2 * _STEP)
-        return _derive(*self.bound, parameters[SHAPE].copy(), m[-1], np.moveaxis(dm, 0, 2).copy(), chosen)
+        # Curves do not affect each other's joints, so one step serves the same parameter of all nine.
+        steps = np.zeros((_JOINT_PARAMETER_COUNT, _PARAMETER_COUNT))
+        steps[:_POSE_COUNT, POSE] = _STEP * np.eye(_POSE_COUNT)
+        steps[_POSE_COUNT:, BENDS] = _STEP * np.tile(np.eye(PER_CURVE), len(CURVES))
+        matrices = self.skeleton.matrices(np.vstack([parameters + steps, parameters - steps, parameters]))
+        forward, backward = np.split(matrices[:-1], 2)
+        derivatives = np.moveaxis((forward - backward) / (2 * _STEP), 0, 2).copy()
+        return _jacobian(self.bound, parameters[SHAPE].copy(), matrices[-1], derivatives, chosen)
