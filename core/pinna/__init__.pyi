@@ -44,6 +44,7 @@ from .learning.prediction import predict as predict
 from .metrics.distances import distance as distance
 from .rig.anthropometry import measure as measure
 from .rig.anthropometry import measurements as measurements
+from .rig.listing import parameter_table as parameter_table
 from .rig.meshing import mesh as mesh
 from .rig.sampling import parameter_batch as parameter_batch
 from .rig.sampling import sample as sample
