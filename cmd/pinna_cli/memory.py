@@ -3,7 +3,8 @@
 import ctypes
 import platform
 
-_M_MMAP_THRESHOLD, _LARGE_BYTES = -3, 2 << 20
+_M_MMAP_THRESHOLD = -3  # glibc's number for the setting
+_LARGE_BYTES = 2 << 20  # a lower one saves more memory, and costs more page faults
 
 
 def return_large_blocks() -> None:

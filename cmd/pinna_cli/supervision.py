@@ -5,19 +5,20 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from pinna.errors import PinnaError
-from pinna.files import store
 from pinna.learning.recipe import Recipe
+from pinna.learning.reports import TrainingPlan, TrainingReport
+from pinna.parallel import rank_and_size
 from pinna_cli import stdin
 from pinna_cli.inputs import place
-from pinna_cli.messages import duration, hush, say, status
+from pinna_cli.messages import Reporter, duration, hush, say
 
-if TYPE_CHECKING:
-    from pinna.learning.training import Report, Training
-
-LOG_SECONDS = 60
+LOG_SECONDS = 60  # between lines within an epoch, where stderr is a log
+PACE_SECONDS = 5  # the pace is measured for this long, or for an epoch, before the full recipe's time is told
+LONG_RUN_SECONDS = 3600  # a run with more than this left gets advice on how to shorten it
+SIGNALLED = 128  # a process that a signal ends has this plus the signal's number as its status
 
 
 class PipedData:
@@ -28,94 +29,100 @@ class PipedData:
         self.place: Path | IO[bytes] | None = None
         if dataset or (may_come and stdin.brings("a dataset", "newly rendered ears")):
             self.place = place(dataset)
-        self._unread = self.place is None or (
-            isinstance(self.place, Path) and not os.path.samestat(self.place.stat(), os.fstat(0))
-        )
+        if isinstance(self.place, Path):
+            self._reads_stdin = os.path.samestat(self.place.stat(), os.fstat(0))
+        else:
+            self._reads_stdin = self.place is not None
         self.check()
 
     def check(self) -> None:
-        if self._unread and stdin.has_data_now():
+        if not self._reads_stdin and stdin.has_data_now():
             raise PinnaError(
                 "data arrived on stdin, which this run does not use; pass - to train on it, or add </dev/null"
             )
 
 
 class _Clock:
-    """Estimates the time left from the pace since the first report, which leaves out warming up."""
+    """Shows progress, with the time left from the pace since the first step, which leaves out warming up."""
 
-    def __init__(self, training: "Training") -> None:
-        self.recipe, self.cpu = training.recipe, training.device.type == "cpu"
-        self.total = training.recipe.epochs * training.examples.counts["train"]
-        self.first: tuple[float, int] | None = None
-        self.logged, self.warned = time.monotonic(), False
+    def __init__(self, plan: TrainingPlan) -> None:
+        self._plan = plan
+        self._reporter = Reporter(LOG_SECONDS)
+        self._first_step: tuple[float, int] | None = None  # its time, and the ears so far
+        self._owes_warning = plan.is_slow
 
-    def show(self, report: "Report") -> None:
+    def _warn_of_pace(self, seconds_an_ear: float, seconds_left: float) -> None:
+        full_recipe = duration(seconds_an_ear * Recipe.epochs * Recipe.ears)
+        advice = "; use a GPU, or fewer --epochs and smaller views" if seconds_left > LONG_RUN_SECONDS else ""
+        say(
+            f"this CPU takes {seconds_an_ear * 1000:,.1f} ms an ear, so the full recipe ({Recipe.epochs} epochs of"
+            f" {Recipe.ears:,} ears) would take {full_recipe} at this size, and this run {duration(seconds_left)}"
+            + advice
+        )
+
+    def show(self, report: TrainingReport) -> None:
         now = time.monotonic()
-        self.first = self.first or (now, report.ears)
-        seconds, ears = now - self.first[0], report.ears - self.first[1]
-        pace = seconds / ears if ears else 0
-        left = pace * (self.total - report.ears)
-        if (
-            self.cpu
-            and self.recipe.arch != "cascade"
-            and ears
-            and not self.warned
-            and (seconds > 5 or report.validation is not None)
-        ):
-            self.warned = True
-            say(
-                f"this CPU takes {pace * 1000:,.1f} ms an ear, so the full recipe ({Recipe.epochs} epochs of"
-                f" {Recipe.ears:,} ears) would take {duration(pace * Recipe.epochs * Recipe.ears)} at this size,"
-                f" and this run {duration(left)}" + "; use a GPU, or fewer --epochs and smaller views" * (left > 3600)
-            )
-        validation = "" if report.validation is None else f", validation {report.validation:.4g}"
-        line = f"epoch {report.epoch}/{self.recipe.epochs}: loss {report.loss:.4g}{validation}"
-        line += f", {duration(left)} left" * bool(ears)
-        if validation or (now - self.logged > LOG_SECONDS and not sys.stderr.isatty()):
-            say(line)
-            self.logged = now
+        self._first_step = self._first_step or (now, report.ears)
+        start, ears_at_start = self._first_step
+        ends_epoch = report.validation is not None
+
+        line = f"epoch {report.epoch}/{self._plan.epochs}: loss {report.loss:.4g}"
+        if ends_epoch:
+            line += f", validation {report.validation:.4g}"
+        if report.ears > ears_at_start:
+            seconds_an_ear = (now - start) / (report.ears - ears_at_start)
+            seconds_left = seconds_an_ear * (self._plan.total_ears - report.ears)
+            line += f", {duration(seconds_left)} left"
+            if self._owes_warning and (ends_epoch or now - start > PACE_SECONDS):
+                self._owes_warning = False
+                self._warn_of_pace(seconds_an_ear, seconds_left)
+
+        if ends_epoch:
+            self._reporter.log(line)
         else:
-            status(line)
+            self._reporter(line, report.ears / self._plan.total_ears)
 
 
-def supervise(training: "Training", piped: PipedData, checkpoint: Path, output: Path) -> None:
-    """Run to the end and write the network, or save the checkpoint at the first signal. A second one stops at once."""
-    caught: list[int] = []
+class Supervisor:
+    """Gives `train` its `progress` and `stop`. The first signal asks the run to stop, and a second ends it at once."""
 
-    def stop(number: int, _: object) -> None:
-        if caught:
-            sys.exit(128 + number)
-        caught.append(number)
-        training.stop_wanted = True
+    def __init__(self, piped: PipedData) -> None:
+        self._piped = piped
+        self._signal: int | None = None
+        self._clock: _Clock | None = None
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
-    if training.team.rank:
-        hush()
-    network, counts = training.network, training.examples.counts
-    team = f" in {training.team.size} processes" * (training.team.size > 1)
-    weights = sum(weight.numel() for weight in network.body.parameters())
-    say(
-        f"{network.arch} with {weights:,} weights on {training.device}{team}:"
-        f" {counts['train']:,} {'stored' if piped.place else 'newly rendered'} ears an epoch,"
-        f" {counts['validation']:,} for validation, {network.task.cameras}"
-    )
-    clock = _Clock(training)
-    with training.team.together():
-        for report in training.steps(checkpoint):
-            piped.check()
-            clock.show(report)
-            if training.may_stop:
-                if not training.team.rank:
-                    store.write(checkpoint, training.checkpoint())
-                say(f"stopped and saved {checkpoint}; add --resume to continue")
-                training.team.total(0)  # torchrun kills the others once one has ended
-                sys.exit(128 + (caught or [signal.SIGTERM])[0])
-    if training.team.rank:
-        return
-    result = training.result()
-    store.write(output, result)
-    checkpoint.unlink(missing_ok=True)
-    losses = result.losses[:, 1]
-    say(f"wrote {result.name} to {output}: epoch {losses.argmin() + 1}, validation loss {losses.min():.4g}")
+    def _catch(self, number: int, _: object) -> None:
+        if self._signal:
+            sys.exit(SIGNALLED + number)
+        self._signal = number
+
+    def _begin(self, plan: TrainingPlan) -> None:
+        """Until now there was nothing to save, so a signal ended the command as it does any other."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._catch)
+        rank, _ = rank_and_size()
+        if rank > 0:
+            hush()
+        processes = f" in {plan.processes} processes" if plan.processes > 1 else ""
+        origin = "stored" if self._piped.place else "newly rendered"
+        say(
+            f"{plan.arch} with {plan.weights:,} weights on {plan.device}{processes}:"
+            f" {plan.training_ears:,} {origin} ears an epoch, {plan.validation_ears:,} for validation, {plan.cameras}"
+        )
+        self._clock = _Clock(plan)
+
+    def progress(self, report: TrainingReport) -> None:
+        if self._clock is None:
+            self._begin(report.plan)
+        else:
+            self._piped.check()
+            self._clock.show(report)
+
+    def stop(self) -> bool:
+        return self._signal is not None
+
+    @property
+    def exit_status(self) -> int:
+        """Of a run that has stopped. Under torchrun, the signal may have gone to another process."""
+        return SIGNALLED + (self._signal or signal.SIGTERM)

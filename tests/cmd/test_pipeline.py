@@ -86,6 +86,13 @@ def test_training_takes_piped_data_without_being_told(shell):
     assert "3 views of 32 px, without depth" in shell("pinna show network.h5")
 
 
+def test_an_empty_file_on_stdin_is_no_stray_data_and_no_dataset(shell):
+    shell(f"touch empty; pinna train {TINY} --epochs 1 --holes 0.1 < empty")
+    network = pinna.load(shell.folder / "network.h5")
+    assert json.loads(network.recipe)["holes"] == 0.1 and "pinna train --arch" in network.history[-1]
+    shell.refuses("pinna train --arch cnn-reg -o other.h5 < empty", "is empty")
+
+
 def test_interrupted_training_resumes_to_the_same_network(shell):
     shell(f"pinna train {TINY} --epochs 6 -o whole.h5")
     command = f"pinna train {TINY} --epochs 6".split()

@@ -9,9 +9,6 @@ import torch
 import pinna
 from pinna.learning.cascade import Cascade
 from pinna.learning.devices import choose_device
-from pinna.learning.examples import Rendered
-from pinna.learning.recipe import Recipe
-from pinna.learning.training import Training
 
 TESTS = Path(__file__).parents[1]
 
@@ -22,10 +19,12 @@ def output_of(script):
     return result.stdout.strip()
 
 
+@pytest.mark.slow
 def test_cuda_kernels_equal_the_cpus_in_the_simulator():
     assert output_of("simulated_gpu.py") == "alike"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(find_spec("numba_cuda") is None, reason="the extra `cuda` is not installed")
 def test_cuda_kernels_compile():
     assert output_of("compiled_gpu.py") == "5 kernels"
@@ -44,7 +43,10 @@ def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    assert choose_device("auto", (notes := []).append).type == "cpu" and "no kernel image" in notes[0]
+    notes = []
+    assert choose_device("auto", notes.append).type == "cpu" and "no kernel image" in notes[0]
+    with pytest.warns(pinna.PinnaWarning, match="runs on the CPU"):
+        pinna.predict([], Path(TESTS, "stored/network.h5"))
     with pytest.raises(pinna.PinnaError, match="cannot use this GPU"):
         choose_device("cuda")
 
@@ -53,9 +55,8 @@ def test_running_out_of_gpu_memory_is_said_in_words(monkeypatch):
     def exhausted(*_):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
-    monkeypatch.setattr(Cascade, "_look", exhausted)
+    monkeypatch.setattr(Cascade, "_observe", exhausted)
     with pytest.raises(pinna.PinnaError, match="GPU is out of memory"):
         list(pinna.predict(pinna.render(pinna.sample(1), pinna.Cameras.standard(1, 16))))
-    recipe = Recipe("cascade", 1, ears=2, views=1, size=16)
     with pytest.raises(pinna.PinnaError, match="`batch_size`"):
-        list(Training(Rendered(recipe), recipe, "cpu").steps())
+        pinna.train(arch="cascade", epochs=1, ears=2, views=1, size=16, device="cpu")

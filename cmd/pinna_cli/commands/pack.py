@@ -30,6 +30,6 @@ def run(
         shares = [float(share) for share in split.split("/")]
     except ValueError:
         raise typer.BadParameter("write it like 72/8/20", param_hint="--split") from None
-    Sink(output, "dataset.h5", force, sources).write(
-        pack(Source(sources, rig, depth_encoding=depth_encoding).read_all(sources), shares, seed), seed
-    )
+    sink = Sink(output, "dataset.h5", force, sources)
+    views = Source(sources, rig, depth_encoding=depth_encoding).read_all(sources)
+    sink.write(pack(views, shares, seed), seed)

@@ -35,49 +35,33 @@ def run(
     Example: pinna sample | pinna render | pinna predict | pinna distance | pinna stats
     """
     from pinna.data.ears import Predictions
-    from pinna.data.network import StoredNetwork
-    from pinna.errors import PinnaError
-    from pinna.files import store
-    from pinna.learning.recipe import SHIPPED
-    from pinna.rig.interface import matching_rig
+    from pinna.learning.shipped import SHIPPED, network_file, read_network
     from pinna_cli.inputs import Source
     from pinna_cli.memory import return_large_blocks
     from pinna_cli.messages import say
     from pinna_cli.outputs import Sink
 
-    network = network or (TRAINED if TRAINED.exists() else Path("shipped"))
-    network = SHIPPED if str(network) == "shipped" else network
+    default = TRAINED if TRAINED.exists() else SHIPPED
+    network = network_file(network or default)
     sink = Sink(output, "predictions.h5", force, [source, network])
-    if not network.exists():
-        raise PinnaError(f"there is no network {network}; make one with `pinna train`, or use --network shipped")
-    inputs, stored = Source([source], rig, depth_encoding=depth_encoding), store.first(network).require(StoredNetwork)
-    if inputs.rig:
-        matching_rig(stored.rig, "the shipped network" if network == SHIPPED else str(network), inputs.rig)
+    stored = read_network(network)
+    inputs = Source([source], rig, depth_encoding=depth_encoding)
     views = inputs.read(source)
 
-    from pinna.learning.devices import choose_device
-    from pinna.learning.network import Network
+    from pinna.learning.architectures import architecture
     from pinna.learning.prediction import predict
 
-    model = Network.of(stored, inputs.rig).place(choose_device(device, say))
-    del stored
-    if not no_refine and not model.body.any_cameras:
+    predictions = predict(views, stored, split, not no_refine, inputs.rig, device, say)
+    if not no_refine and architecture(stored.architecture).frees_large_blocks:
         return_large_blocks()
-    poor: list[str] = []
-    made: set[str] = set()
+    ran = f"ran {stored.name}, which ships with pinna" if network == SHIPPED else f"ran {stored.name} from {network}"
+    del stored  # the network has its own copy of the weights
+    refined = False
 
     def noted(batch: Predictions) -> Predictions:
-        made.update(batch.rows)
-        if batch.poor is not None:
-            poor.extend(batch.id[batch.poor])
+        nonlocal refined
+        refined |= batch.unrefined is not None
         return batch
 
-    sink.write(map(noted, predict(views, model, split, not no_refine, inputs.rig)))
-    refined = ", and refined against depth" if "unrefined" in made else "; did not refine, as there is no depth"
-    say(
-        f"ran {model.name}{', which ships with pinna' if network == SHIPPED else f' from {network}'}"
-        + refined * (not no_refine)
-    )
-    if poor:
-        some = ", ".join(poor[:3]) + ", ..." * (len(poor) > 3)
-        say(f"flagged {len(poor):,} as POOR, far from the views ({some}); check frame and unit, or use `pinna fit`")
+    sink.write(map(noted, predictions))
+    say(f"{ran}, and refined against depth" if refined else ran)

@@ -1,5 +1,5 @@
-import os
-from contextlib import ExitStack
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ from pinna_cli.options import (
 
 
 def run(
+    context: typer.Context,
     dataset: Annotated[
         Path | None, typer.Argument(metavar="[DATASET|-]", help="Without one, ears are rendered as it goes.")
     ] = None,
@@ -61,68 +62,65 @@ def run(
 
     Example: pinna train dataset.h5 --arch cnn-reg --epochs 20
     """
-    from dataclasses import replace
-
-    from pinna.data.network import StoredNetwork
-    from pinna.errors import PinnaError
-    from pinna.files import store
-    from pinna.learning.recipe import FLAW_FIELDS, RENDERING_FIELDS, Recipe, checkpoint_of, recipe_of
+    from pinna.learning.checkpoints import checkpoint_of, renders_its_ears, run_to_resume
     from pinna.parallel import rank_and_size
-    from pinna.rig.interface import matching_rig
     from pinna_cli.inputs import load_rig
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim, this_step
-    from pinna_cli.supervision import PipedData, supervise
+    from pinna_cli.outputs import claim
 
-    options: dict[str, Any] = {
-        "arch": arch,
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "depth": False if no_depth else None,
-        "seed": seed,
-        "ears": ears,
-        "views": views and int(views),
-        "size": size,
-        "vary": tuple(map(str, vary)) if vary else None,
-        "spread": spread,
-        "mixed": mixed or None,
-        **dict(zip(FLAW_FIELDS, (jitter, distance_error, lamp_jitter, depth_noise, holes))),
-    }
-    given = {name: value for name, value in options.items() if value is not None}
     if not arch and not resume:
         raise typer.BadParameter("choose cnn-reg, swin-xt or cascade", param_hint="--arch")
-    checkpoint = claim(checkpoint_of(claim(output, force, [dataset, rig])), True, [dataset])
-    resume = resume or (os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0" and checkpoint.exists())
-    if resume and not checkpoint.exists():
-        raise PinnaError(f"there is no {checkpoint} to resume; check -o, or start without --resume")
-    if checkpoint.exists() and not (resume or force):
-        raise PinnaError(f"{checkpoint} holds an unfinished run; continue it with --resume, or start over with --force")
-    earlier = store.first(checkpoint).require(StoredNetwork) if resume else None
+    claim(output, force, [dataset, rig])
+    claim(checkpoint_of(output), True, [dataset])
 
-    from pinna.learning.architectures import architecture
-    from pinna.learning.examples import Examples, Rendered, Stored
-    from pinna.learning.training import Training
+    from pinna.learning.recipe import FLAW_OPTIONS
+    from pinna.learning.runs import train
+    from pinna_cli.supervision import PipedData, Supervisor
 
-    recipe = replace(recipe_of(earlier), **given) if earlier else Recipe(**architecture(str(arch)).recipe | given)
-    rendering = [name for name in RENDERING_FIELDS if name in given]
-    resumes_rendering = earlier is not None and earlier.examples == earlier.rig
-    piped = PipedData(dataset, may_come=not (rendering or resumes_rendering or rank_and_size()[1] > 1))
-    own_rig = load_rig(rig)
-    if rank_and_size()[1] > 1 and not isinstance(piped.place, Path | None):
-        raise PinnaError("the processes of torchrun cannot share a pipe; give the dataset as a file")
-    with ExitStack() as stack:
-        if piped.place is None:
-            examples: Examples = Rendered(recipe, own_rig, device)
-        elif rendering:
-            raise typer.BadParameter(
-                "the dataset decides this; leave it out", param_hint=f"--{rendering[0].replace('_', '-')}"
-            )
-        else:
-            examples = Stored(stack.enter_context(store.random_access(piped.place)), recipe.depth)
-        if own_rig:
-            matching_rig(examples.rig, "the dataset", own_rig)
-        training = Training(examples, recipe, device, (this_step(recipe.seed),), own_rig, say)
-        if earlier:
-            training.resume(earlier)
-        supervise(training, piped, checkpoint, output)
+    rendering: dict[str, Any] = {
+        "ears": ears,
+        "views": None if views is None else int(views),
+        "size": size,
+        "vary": [str(group) for group in vary] if vary else None,
+        "spread": spread,
+        "mixed": True if mixed else None,
+    }
+    flaws = {name: context.params[name] for name in FLAW_OPTIONS if context.params[name] is not None}
+    given = [name for name, value in (rendering | flaws).items() if value is not None]
+    if dataset and given:
+        raise typer.BadParameter("the dataset decides this; leave it out", param_hint=f"--{given[0].replace('_', '-')}")
+
+    def dataset_may_come() -> bool:
+        """Whether nothing but stdin can tell if there is one."""
+        _, processes = rank_and_size()
+        if dataset or given or processes > 1:
+            return False
+        earlier = run_to_resume(output, resume, force)
+        return earlier is None or not renders_its_ears(earlier)
+
+    piped = PipedData(dataset, dataset_may_come())
+    supervisor = Supervisor(piped)
+    network = train(
+        piped.place,
+        arch,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        depth=False if no_depth else None,
+        seed=seed,
+        **rendering,
+        flaws=flaws,
+        output=output,
+        resume=resume,
+        force=force,
+        device=device,
+        rig=load_rig(rig),
+        note=say,
+        progress=supervisor.progress,
+        stop=supervisor.stop,
+        command=shlex.join(["pinna", *sys.argv[1:]]),
+    )
+    if network.progress is not None:
+        sys.exit(supervisor.exit_status)
+    _, validation = network.losses.T
+    say(f"wrote {network.name} to {output}: epoch {validation.argmin() + 1}, validation loss {validation.min():.4g}")

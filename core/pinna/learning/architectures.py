@@ -1,54 +1,49 @@
-"""The networks that `train` offers, registered by name."""
+"""The architectures that `train` offers. An entry in `ARCHITECTURES` is all that a new one needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import nn
 
-from pinna.errors import PinnaError
-from pinna.learning.body import Body, Task
-from pinna.learning.cascade import Cascade
-from pinna.learning.stacked import Stacked
+from pinna.data.cameras import Cameras
+from pinna.errors import check_choice
+from pinna.learning import cascade, stacked
+from pinna.learning.cnn import cnn_reg
+from pinna.learning.model import Model, Task
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """`recipe` holds its defaults where they are not the study's.
+    """How to build a model, and all that training and prediction need to know of it.
 
-    `bytes_per_pixel` is what training holds for each pixel of a view. Where it is given, ears do not affect each
-    other within a batch, and a batch that would not fit is worked through in parts.
+    The defaults suit a network that torch runs on the stacked views.
     """
 
-    build: Callable[[Task], Body]
+    build: Callable[[Task], Model]
+    # The options of `Recipe` whose defaults are not the study's.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    # It reads the views of any cameras, and not only of those that it was trained with.
+    any_cameras: bool = False
+
+    # What training holds for each pixel of one view. Where this is given, the ears of a batch must not affect each
+    # other, and a batch that would not fit in memory is worked through in parts.
     bytes_per_pixel: int = 0
-    recipe: dict[str, Any] = field(default_factory=dict)
+    # It reads its views with numpy, so they must not be rendered into a GPU's memory.
+    reads_on_host: bool = False
+    # A batch may leave some weights without a gradient, which the processes of torchrun must then look for.
+    leaves_weights_unused: bool = False
+    # Whoever trains it on a CPU is told how long the study's recipe would take there.
+    trains_slowly_on_cpu: bool = True
 
-
-class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(_convolution(width, width, 1), nn.ReLU(inplace=True), _convolution(width, width, 1))
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.relu(x + self.body(x))
-
-
-def _convolution(before: int, after: int, stride: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 3, stride, padding=1), nn.BatchNorm2d(after))
-
-
-def cnn_reg(channels: int, size: int, outputs: int) -> nn.Module:
-    """Four stages that each halve the picture and add a residual block, then the mean over the picture."""
-    widths = (channels, 32, 64, 128, 512)
-    stages = [
-        nn.Sequential(_convolution(before, after, 2), nn.ReLU(inplace=True), Residual(after))
-        for before, after in pairwise(widths)
-    ]
-    return nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], outputs))
+    # How many ears prediction gives it together: from their cameras, its device, and whether refinement follows.
+    ears_at_once: Callable[[Cameras, torch.device, bool], int] = stacked.ears_at_once
+    # One minibatch keeps all cores busy. Otherwise prediction runs several side by side.
+    uses_all_cores: bool = True
+    # It makes and frees tensors of many megabytes, which the C library may keep unless it is told not to.
+    frees_large_blocks: bool = True
 
 
 def swin_xt(channels: int, size: int, outputs: int) -> nn.Module:
@@ -58,13 +53,22 @@ def swin_xt(channels: int, size: int, outputs: int) -> nn.Module:
 
 
 ARCHITECTURES = {
-    "cnn-reg": Architecture(partial(Stacked, cnn_reg)),
-    "swin-xt": Architecture(partial(Stacked, swin_xt), bytes_per_pixel=3000),
-    "cascade": Architecture(Cascade, recipe={"epochs": 12, "ears": 3600, "learning_rate": 0.01}),
+    "cnn-reg": Architecture(partial(stacked.Stacked, cnn_reg)),
+    "swin-xt": Architecture(partial(stacked.Stacked, swin_xt), bytes_per_pixel=3000),
+    "cascade": Architecture(
+        cascade.Cascade,
+        defaults={"epochs": 12, "ears": 3600, "learning_rate": 0.01},
+        any_cameras=True,
+        reads_on_host=True,
+        leaves_weights_unused=True,
+        trains_slowly_on_cpu=False,
+        ears_at_once=cascade.ears_at_once,
+        uses_all_cores=False,
+        frees_large_blocks=False,
+    ),
 }
 
 
 def architecture(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise PinnaError(f"there is no architecture {name!r}; choose from {', '.join(ARCHITECTURES)}")
+    check_choice("architecture", name, ARCHITECTURES)
     return ARCHITECTURES[name]

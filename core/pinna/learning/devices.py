@@ -18,8 +18,9 @@ def choose_device(name: str = "auto", note: Note = warn) -> torch.device:
         return torch.device("cpu")
     if torch.cuda.is_available() and "LOCAL_RANK" in os.environ:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    if name == "auto" and (reason := why_no_gpu()):
-        note(f"{reason}, so this runs on the CPU")
+    obstacle = why_no_gpu() if name == "auto" else None
+    if obstacle:
+        note(f"{obstacle}, so this runs on the CPU")
         return torch.device("cpu")
     return gpu()
 
@@ -33,6 +34,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def mixed_precision(device: torch.device) -> AbstractContextManager:
+    """A context in which torch multiplies in `fast_dtype`, while the weights stay in float32."""
     dtype = fast_dtype(device)
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
 

@@ -1,39 +1,46 @@
 """Where training gets its ears: from a dataset on disk, or rendered as it goes."""
 
 import hashlib
-from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from pinna.data.cameras import MIN_SIZE, Cameras
+from pinna.data.cameras import Cameras
 from pinna.data.ears import Ears
-from pinna.data.parameters import DEFAULT, HIGH, LOCATIONS, LOW
 from pinna.data.views import Dataset, Views
 from pinna.errors import PinnaError
 from pinna.files.hdf5 import Reader
 from pinna.gpu import own_kernels_on_gpu
-from pinna.learning.body import Minibatch
+from pinna.learning import augmentation
+from pinna.learning.architectures import architecture
 from pinna.learning.devices import choose_device
-from pinna.learning.recipe import FLAW_FIELDS, Recipe
+from pinna.learning.model import Minibatch
+from pinna.learning.recipe import Recipe
 from pinna.rig import sampling
 from pinna.rig.interface import Rig, default_rig
-from pinna.rig.template import template
-from pinna.views.flaws import Flaws
+from pinna.rig.template import Template
 
-STUDY_SHARE = 0.4  # of a mixed recipe's ears
+TRAINING_PER_VALIDATION = 9  # rendered ears, as in the study's 72 to 8
+_ROWS_AT_ONCE = 4096  # whose parameters are in memory while a dataset is surveyed
 
 
 class Examples(Protocol):
+    """Ears with their true parameters, for "train" and for "validation"."""
+
     cameras: Cameras
-    rig: str
+    rig: str  # its digest
     history: tuple[str, ...]
     bounds: np.ndarray  # (2, 144): the lowest and highest parameters in training
-    counts: dict[str, int]  # ears an epoch, in "train" and "validation"
+    counts: dict[str, int]  # ears an epoch, in each split
     digest: str  # tells a resumed run that these are the same ears
 
-    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Minibatch:
-        """A share of a batch of ascending indices."""
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, rows: slice) -> Minibatch:
+        """Some rows of a batch, which holds ascending indices into the split."""
+
+
+def _range_of(parameters: np.ndarray) -> np.ndarray:
+    """The lowest and the highest (2, 144) of rows (n, 144)."""
+    return np.array([parameters.min(axis=0), parameters.max(axis=0)])
 
 
 class Stored:
@@ -48,96 +55,103 @@ class Stored:
         if depth and first.depth is None:
             raise PinnaError(f"{reader.source} has no depth; train with `depth=False`")
         self._reader = reader
-        self._unused = ("detail",) if depth else ("detail", "depth")
-        self.cameras, self.rig, self.history = first.cameras, first.rig, first.history
+        self._unread = ("detail",) if depth else ("detail", "depth")
+        self.cameras = first.cameras
+        self.rig = first.rig
+        self.history = first.history
 
-        digest, splits, extremes = hashlib.sha256(f"{self.cameras} {self.rig}".encode()), reader.splits, []
-        for start in range(0, len(reader), 4096):
-            stop = min(start + 4096, len(reader))
-            ears = reader.pick(range(start, stop), Ears, without=["detail"]).require(Ears)
-            if len(trained := ears.parameters[splits[start:stop] == "train"]):
-                extremes += [trained.min(0), trained.max(0)]
-                digest.update(trained)
+        splits = reader.splits
         self._rows = {split: np.flatnonzero(splits == split) for split in ("train", "validation")}
         self.counts = {split: len(rows) for split, rows in self._rows.items()}
         if self.counts["train"] < 2 or not self.counts["validation"]:
             raise PinnaError(
                 f"{reader.source} has {self.counts['train']} training and {self.counts['validation']} validation ears,"
-                " and needs at least 2 and 1; pack more ears, or with another `split`"
+                " and needs at least 2 and 1; pack more ears, or split them otherwise"
             )
-        self.bounds, self.digest = np.array([np.min(extremes, 0), np.max(extremes, 0)]), digest.hexdigest()
+        self.bounds, self.digest = self._survey(splits == "train")
 
-    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Minibatch:
-        views = self._reader.pick(self._rows[split][batch[share]], Views, self._unused).require(Views)
+    def _survey(self, is_training: np.ndarray) -> tuple[np.ndarray, str]:
+        """The range of the training ears' parameters, and a digest of them with the cameras and the rig."""
+        digest = hashlib.sha256(f"{self.cameras} {self.rig}".encode())
+        ranges = []
+        for start in range(0, len(is_training), _ROWS_AT_ONCE):
+            stop = min(start + _ROWS_AT_ONCE, len(is_training))
+            ears = self._reader.pick(range(start, stop), Ears, without=["detail"]).require(Ears)
+            parameters = ears.parameters[is_training[start:stop]]
+            if len(parameters):
+                ranges.append(_range_of(parameters))
+                digest.update(parameters)
+        return _range_of(np.vstack(ranges)), digest.hexdigest()
+
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, rows: slice) -> Minibatch:
+        views = self._reader.pick(self._rows[split][batch[rows]], Views, self._unread).require(Views)
         depth = None if views.depth is None else np.asarray(views.depth)
         return Minibatch(self.cameras, np.asarray(views.image), depth, views.parameters)
 
 
 class Rendered:
-    """New training ears in every epoch, and fixed validation ears in the study's proportion of 1 to 9.
-
-    A mixed recipe makes a network for any use. Its batches have fewer or smaller views at times, half of its ears are
-    free of flaws, and some are the study's. The others vary more or less widely, and beyond what the rig can make.
-    """
+    """New training ears in every epoch, and the same validation ears. Each follows from the seed and its number."""
 
     def __init__(self, recipe: Recipe, rig: Rig | None = None, device: str = "auto") -> None:
-        self._rig, self._recipe = rig or default_rig(), recipe
-        self._distribution = sampling.Distribution(recipe.vary, recipe.spread, rig)
-        self._study = sampling.Distribution(rig=rig)
-        self._flaws = Flaws(**{name: getattr(recipe, name) for name in FLAW_FIELDS})
-        self.cameras, self.bounds = Cameras.standard(recipe.views, recipe.size), self._distribution.bounds
+        self._recipe = recipe
+        self._rig = rig or default_rig()
+        self._distribution = sampling.Distribution(recipe.vary, recipe.spread, self._rig)
+        self._study = sampling.Distribution(rig=self._rig)
+        self.cameras = Cameras.standard(recipe.views, recipe.size)
+        self.rig = self._rig.digest
+        self.digest = self._rig.digest
+        self.history: tuple[str, ...] = ()
+        self.counts = {"train": recipe.ears, "validation": max(recipe.ears // TRAINING_PER_VALIDATION, 1)}
+        self.bounds = self._distribution.bounds
         if recipe.mixed:
-            self.bounds = np.sort(np.vstack([self.bounds, self._study.bounds]), 0)[[0, -1]]
-        self.rig = self.digest = self._rig.digest
-        self._renderer = None
-        # A cascade reads its views on the host, and flaws are drawn there.
-        if recipe.arch != "cascade" and self._rig is template() and not self._flaws and own_kernels_on_gpu(device):
+            self.bounds = _range_of(np.vstack([self.bounds, self._study.bounds]))
+
+        self._gpu_renderer = None
+        needs_host = architecture(recipe.arch).reads_on_host or recipe.flaws or recipe.mixed
+        if isinstance(self._rig, Template) and not needs_host and own_kernels_on_gpu(device):
             from pinna.views.cuda import Renderer
 
-            choose_device(device)
-            self._renderer = Renderer()
-        self.history: tuple[str, ...] = ()
-        self.counts = {"train": recipe.ears, "validation": max(recipe.ears // 9, 1)}
+            choose_device(device)  # under torchrun, this makes the process's own GPU the current one
+            self._gpu_renderer = Renderer()
 
-    def _some_cameras(self, random: np.random.Generator) -> Cameras:
-        views = random.choice([25, 9, 3, 1], p=[0.45, 0.25, 0.17, 0.13])
-        size = self.cameras.size // random.choice([1, 2, 4], p=[0.65, 0.2, 0.15])
-        return Cameras.standard(min(views, len(self.cameras)), max(int(size), MIN_SIZE))
+    def _drawn(self, distribution: sampling.Distribution, stream: int, number: int) -> np.ndarray:
+        return distribution.draw(self._recipe.seed, number, number + 1, stream)[0]
 
-    def _ear(self, stream: int, index: int, random: np.random.Generator) -> tuple[np.ndarray, bool]:
-        """Its parameters, and whether it gets lumps."""
-        place = self._recipe.seed, index, index + 1, stream
+    def _ear(self, stream: int, number: int, random: np.random.Generator) -> augmentation.Ear:
         if not self._recipe.mixed:
-            return self._distribution.draw(*place)[0], False
-        if random.random() < STUDY_SHARE:
-            return self._study.draw(*place)[0], False
-        ear = DEFAULT + random.uniform(0.3, 1.4) * (self._distribution.draw(*place)[0] - DEFAULT)
-        odd = random.random() < 0.4
-        return np.clip(ear + odd * LOCATIONS * random.normal(0, random.uniform(0, 1.5), len(ear)), LOW, HIGH), odd
+            return augmentation.Ear(self._drawn(self._distribution, stream, number))
+        if random.random() < augmentation.STUDY_PROBABILITY:
+            return augmentation.Ear(self._drawn(self._study, stream, number))
+        return augmentation.varied(self._drawn(self._distribution, stream, number), random)
 
-    def fetch(self, split: str, epoch: int, batch: np.ndarray, share: slice) -> Minibatch:
-        stream, first = (
-            (sampling.TRAINING, epoch * self.counts[split]) if split == "train" else (sampling.VALIDATION, 0)
-        )
-        numbers, mixed = (first + batch[share]).tolist(), self._recipe.mixed
+    def _cameras(self, stream: int, first_number: int) -> Cameras:
+        """Those of a whole batch, which are the same in every process."""
+        if not self._recipe.mixed:
+            return self.cameras
+        return augmentation.some_cameras(self.cameras, np.random.default_rng([stream, first_number, 1]))
+
+    def fetch(self, split: str, epoch: int, batch: np.ndarray, rows: slice) -> Minibatch:
+        stream = sampling.TRAINING if split == "train" else sampling.VALIDATION
+        earlier_ears = epoch * self.counts["train"] if split == "train" else 0
+        numbers = (earlier_ears + batch[rows]).tolist()
+        cameras = self._cameras(stream, earlier_ears + batch[0])
         randoms = [np.random.default_rng([self._recipe.seed, stream, number]) for number in numbers]
-        cameras = self._some_cameras(np.random.default_rng([stream, first + batch[0], 1])) if mixed else self.cameras
-        parameters, lumpy = map(np.array, zip(*map(partial(self._ear, stream), numbers, randoms)))
-        if self._renderer:
-            image, depth = self._renderer.draw(
-                self._renderer.vertices(template(), parameters), self._rig.faces, cameras
-            )
+        ears = [self._ear(stream, number, random) for number, random in zip(numbers, randoms)]
+        parameters = np.array([ear.parameters for ear in ears])
+
+        if self._gpu_renderer:
+            assert isinstance(self._rig, Template)
+            on_gpu = self._gpu_renderer.vertices(self._rig, parameters)
+            image, depth = self._gpu_renderer.draw(on_gpu, self._rig.faces, cameras)
             return Minibatch(cameras, image, depth, parameters)
+
         pictures = []
-        for vertices, lumps, random in zip(self._rig.vertices(parameters), lumpy, randoms):
-            flaws = self._flaws if not mixed else self._flaws.some(random) if random.random() < 0.5 else Flaws()
-            shape = _with_lumps(vertices, random) if lumps else vertices
-            pictures.append(flaws.capture(shape, self._rig.faces, cameras, random))
+        for ear, vertices, random in zip(ears, self._rig.vertices(parameters), randoms):
+            flaws = self._recipe.flaws
+            if self._recipe.mixed:
+                flaws = augmentation.some_flaws(flaws, random)
+            if ear.is_lumpy:
+                vertices = augmentation.with_lumps(vertices, random)
+            pictures.append(flaws.capture(vertices, self._rig.faces, cameras, random))
         images, depths = zip(*pictures)
         return Minibatch(cameras, images, depths, parameters)
-
-
-def _with_lumps(vertices: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """An ear bent by a few waves about 20 mm long, as far as real ears lie from the rig's nearest."""
-    waves, phases = random.normal(0, 0.2, (3, 12)).astype(np.float32), random.uniform(0, 7, 12).astype(np.float32)
-    return vertices + np.sin(vertices.astype(np.float32) @ waves + phases) @ random.normal(0, 0.2, (12, 3))

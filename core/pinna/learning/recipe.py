@@ -1,18 +1,22 @@
 """What a training run is asked to do."""
 
 import json
-from dataclasses import asdict, dataclass
-from pathlib import Path
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
-from pinna.data.network import StoredNetwork
 from pinna.errors import PinnaError
+from pinna.views.flaws import Flaws
 
-SHIPPED = Path(__file__).with_name("shipped.h5")
+FLAW_OPTIONS = tuple(flaw.name for flaw in fields(Flaws))
+# These describe the ears that are rendered when there is no dataset.
+RENDERING_OPTIONS = ("ears", "views", "size", "vary", "spread", "mixed", *FLAW_OPTIONS)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the study's: Adam, Huber loss, and cosine annealing over all epochs."""
+    """The options of `train`, with the study's values as their defaults."""
 
     arch: str
     epochs: int = 800
@@ -20,41 +24,38 @@ class Recipe:
     learning_rate: float = 1e-3
     depth: bool = True
     seed: int = 0
-    # These describe the ears that are rendered when there is no dataset.
     ears: int = 7200
     views: int = 25
     size: int = 256
     vary: tuple[str, ...] = ("location",)
     spread: float = 1.0
     mixed: bool = False
-    jitter: float = 0.0
-    distance_error: float = 0.0
-    lamp_jitter: float = 0.0
-    depth_noise: float = 0.0
-    holes: float = 0.0
+    flaws: Flaws = field(default_factory=Flaws)
 
     def __post_init__(self) -> None:
-        if self.epochs < 1 or min(self.batch_size, self.ears) < 2 or not 0 < self.learning_rate < float("inf"):
+        if self.epochs < 1 or min(self.batch_size, self.ears) < 2 or not 0 < self.learning_rate < math.inf:
             raise PinnaError("training needs an epoch, two ears a batch and a learning rate above 0; raise them")
+        if self.seed < 0:
+            raise PinnaError(f"the seed is {self.seed}; give a whole number from 0 up")
+
+    def options(self) -> dict[str, Any]:
+        """By the names under which they are stored, where each flaw is an option of its own."""
+        options = asdict(self)
+        flaws = options.pop("flaws")
+        return options | flaws
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Recipe":
+        """The reverse of `options`. Those that are missing get their defaults."""
+        flaws = {name: value for name, value in options.items() if name in FLAW_OPTIONS}
+        others = {name: value for name, value in options.items() if name not in FLAW_OPTIONS}
+        if "vary" in others:
+            others["vary"] = tuple(others["vary"])
+        return cls(**others, flaws=Flaws(**flaws))
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(self.options(), default=lambda numpy_number: numpy_number.item())
 
     @classmethod
     def from_json(cls, text: str) -> "Recipe":
-        fields = json.loads(text)
-        return cls(**{**fields, "vary": tuple(fields["vary"])})
-
-
-FLAW_FIELDS = ("jitter", "distance_error", "lamp_jitter", "depth_noise", "holes")
-RENDERING_FIELDS = ("ears", "views", "size", "vary", "spread", "mixed", *FLAW_FIELDS)
-
-
-def checkpoint_of(output: Path) -> Path:
-    return output.with_name(f"{output.stem}.checkpoint.h5")
-
-
-def recipe_of(checkpoint: StoredNetwork) -> Recipe:
-    if checkpoint.progress is None:
-        raise PinnaError(f"{checkpoint.source} is a finished network, not a checkpoint; train without `resume`")
-    return Recipe.from_json(str(checkpoint.recipe))
+        return cls.of(json.loads(text))

@@ -1,50 +1,79 @@
-"""Swin-XT: timm's Swin V2 with 2, 3 and 2 blocks."""
+"""Swin-XT: the study's transformer, which is timm's Swin V2 with 2, 3 and 2 blocks."""
 
 import math
 
 import torch
-from timm.layers import DropPath
+from timm import layers as timm_layers
 from timm.models.swin_transformer_v2 import SwinTransformerV2, WindowAttention
 from torch import nn
 from torch.nn.functional import linear, pad, scaled_dot_product_attention
 
-from pinna.learning.attention import Attention
-from pinna.learning.stacked import Skipping
+from pinna.learning.attention import HEAD_DIMENSIONS, Attention
+from pinna.learning.stacked import DropPath
+
+_LAST_TOKEN_PIXELS = 16  # a side of the last stage's tokens: patches of 4, merged twice
+_FUSED_DIMENSIONS = 8  # the smallest head that torch's fused GPU kernels take
+# As in timm's own attention:
+_MAX_LOGIT_SCALE = math.log(100)
+_MAX_BIAS = 16
+_LEAST_SQUARED_NORM = 1e-24
 
 
 def attend_padded(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, bias: torch.Tensor, mask: torch.Tensor
 ) -> torch.Tensor:
-    """What `Attention` does, through torch's fused GPU kernels, which need heads of 8 dimensions."""
-    q, k, v = (pad(x.mT, (0, 5)).unflatten(0, (-1, len(mask))).flatten(1, 2) for x in (q, k, v))
-    scores = (bias + mask[:, None]).mT.flatten(0, 1)[None].contiguous()
-    out = scaled_dot_product_attention(q, k, v, scores, scale=1.0)
-    return out[..., :3].reshape(-1, len(bias), *out.shape[-2:-1], 3).mT
+    """What `Attention` does, through torch's fused GPU kernels. The zeros that pad each head change no product."""
+    _, heads, _, tokens = q.shape
+
+    def padded(x: torch.Tensor) -> torch.Tensor:
+        """(pictures, windows of a picture × heads, tokens, 8)."""
+        wide = pad(x.mT, (0, _FUSED_DIMENSIONS - HEAD_DIMENSIONS))
+        return wide.unflatten(0, (-1, len(mask))).flatten(1, 2)
+
+    offsets = (bias + mask[:, None]).mT.flatten(0, 1)[None].contiguous()  # (1, windows × heads, query, key)
+    outputs = scaled_dot_product_attention(padded(q), padded(k), padded(v), offsets, scale=1.0)
+    return outputs[..., :HEAD_DIMENSIONS].reshape(-1, heads, tokens, HEAD_DIMENSIONS).mT
+
+
+def _with_length(vectors: torch.Tensor, length: torch.Tensor | float) -> torch.Tensor:
+    """Vectors (windows, heads, 3, tokens), each scaled to this length."""
+    squared_norms = vectors.square().sum(2, keepdim=True).clamp_min(_LEAST_SQUARED_NORM)
+    return vectors * (length * squared_norms.rsqrt())
 
 
 class ThinAttention(WindowAttention):
-    """timm's attention with the same weights and outputs, for heads of three dimensions."""
+    """timm's scaled cosine attention, with the same weights and outputs, for heads of three dimensions.
+
+    The score of query i and key j is τ cos(qᵢ, kⱼ) + Bᵢⱼ. Each head learns its τ, up to 100. The continuous position
+    bias is B = 16 sigmoid(f(Δ)), where f is a small perceptron and Δ the offset between the two tokens.
+    """
+
+    def _position_bias(self, tokens: int) -> torch.Tensor:
+        """(heads, key, query)."""
+        by_offset = _MAX_BIAS * self.cpb_mlp(self.relative_coords_table).view(-1, self.num_heads).float().sigmoid()
+        offset_indices = self.relative_position_index.view(tokens, tokens).T.flatten()
+        return by_offset.T.index_select(1, offset_indices).view(-1, tokens, tokens)
 
     def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        """x and the result: (windows, tokens, channels). mask: (windows of one picture, query, key)."""
         windows, tokens, _ = x.shape
-        offsets = torch.cat((self.q_bias, self.k_bias, self.v_bias))
-        qkv = linear(x, self.qkv.weight, offsets).mT.to(torch.float32, memory_format=torch.contiguous_format)
-        q, k, v = qkv.reshape(windows, 3, self.num_heads, 3, tokens).unbind(1)
-        scale = self.logit_scale.clamp(max=math.log(100)).exp()
-        q, k = (u * (f * u.square().sum(2, keepdim=True).clamp_min(1e-24).rsqrt()) for u, f in ((q, scale), (k, 1)))
-        table = 16 * self.cpb_mlp(self.relative_coords_table).view(-1, self.num_heads).float().sigmoid()
-        bias = table.T.index_select(1, self.relative_position_index.view(tokens, tokens).T.flatten())
-        mask = x.new_zeros(1, tokens, tokens) if mask is None else mask
+        qkv = linear(x, self.qkv.weight, torch.cat((self.q_bias, self.k_bias, self.v_bias)))
+        qkv = qkv.mT.to(torch.float32, memory_format=torch.contiguous_format)
+        q, k, v = qkv.reshape(windows, 3, self.num_heads, HEAD_DIMENSIONS, tokens).unbind(1)
+        q = _with_length(q, self.logit_scale.clamp(max=_MAX_LOGIT_SCALE).exp())
+        k = _with_length(k, 1)
+        if mask is None:
+            mask = x.new_zeros(1, tokens, tokens)
         attend = attend_padded if x.is_cuda else Attention.apply
-        out = attend(q, k, v, bias.view(-1, tokens, tokens), mask.float().mT)
-        return self.proj(out.reshape(windows, -1, tokens).mT)
+        outputs = attend(q, k, v, self._position_bias(tokens), mask.float().mT)
+        return self.proj(outputs.reshape(windows, -1, tokens).mT)
 
 
 def build(channels: int, size: int, outputs: int) -> nn.Module:
-    """Pictures are padded so that the last stage has at least 2 × 2 whole tokens."""
-    padding = max(-size % 16, 32 - size)
+    """Pictures are padded so that the last stage has whole tokens, and at least 2 × 2 of them."""
+    padded_size = _LAST_TOKEN_PIXELS * max(math.ceil(size / _LAST_TOKEN_PIXELS), 2)
     swin = SwinTransformerV2(
-        img_size=size + padding,
+        img_size=padded_size,
         patch_size=4,
         in_chans=channels,
         num_classes=outputs,
@@ -57,6 +86,8 @@ def build(channels: int, size: int, outputs: int) -> nn.Module:
         if isinstance(module, WindowAttention):
             module.__class__ = ThinAttention
         for name, child in module.named_children():
-            if isinstance(child, DropPath):
-                setattr(module, name, Skipping(child.drop_prob))
-    return nn.Sequential(nn.ZeroPad2d((0, padding, 0, padding)) if padding else nn.Identity(), swin)
+            if isinstance(child, timm_layers.DropPath):
+                setattr(module, name, DropPath(child.drop_prob))
+    margin = padded_size - size
+    padding = nn.ZeroPad2d((0, margin, 0, margin)) if margin else nn.Identity()
+    return nn.Sequential(padding, swin)

@@ -10,9 +10,7 @@ from pinna.data.joining import join
 from pinna.data.parameters import GROUPS, LOCATIONS
 from pinna.files.meshes import mesh_batch
 from pinna.geometry.nearest import distances_to
-from pinna.learning.examples import Rendered
-from pinna.learning.recipe import SHIPPED, Recipe
-from pinna.learning.training import Training
+from pinna.learning.shipped import SHIPPED
 from pinna.metrics.scoring import prediction_pairs, score
 
 
@@ -24,11 +22,14 @@ def means(views, network=None, refine=False):
 
 def test_the_shipped_network_meets_its_goals_with_no_solver():
     answers, figures = means(pinna.render(pinna.sample(40, 12)))
-    assert (np.array(figures) < [0.2, 0.04, 0.03]).all() and SHIPPED.stat().st_size < 10e6
+    claimed = np.array([0.023, 0.0032, 0.0018])  # over 2,000 ears, in docs/study.md
+    print(figures)
+    assert (np.array(figures) < 1.2 * claimed).all() and SHIPPED.stat().st_size < 10e6
     assert (answers.rows["parameters"] == pinna.DEFAULT)[:, ~LOCATIONS].all()
     assert answers.rows["residual"].max() < 0.1 and not answers.rows["poor"].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("vary", "rendering", "unrefined", "refined"),
     [
@@ -43,16 +44,20 @@ def test_it_copes_with_other_ears_cameras_and_flaws(vary, rendering, unrefined, 
     assert means(views)[1][1] < unrefined and means(views, refine=True)[1][1] < refined
 
 
+@pytest.mark.slow
 def test_what_is_no_ear_is_flagged():
     ball = trimesh.creation.icosphere(3, 22)
     meshes = pinna.Batch("meshes", {"id": np.array(["ball"]), "vertices": ball.vertices[None]}, {"faces": ball.faces})
     (views,) = pinna.render([meshes])
-    assert next(pinna.predict([views], refine=False)).rows["poor"].all()
+    with pytest.warns(pinna.PinnaWarning, match=r"flagged 1 as POOR.*\(ball\)"):
+        (unrefined,) = pinna.predict([views], refine=False)
+    assert unrefined.poor.all()
     assert next(pinna.predict([views])).rows["poor"].all()
     blank = replace(views, depth=np.zeros(views.depth.shape, np.uint16))
     assert next(pinna.predict([blank])).rows["poor"].all()
 
 
+@pytest.mark.slow
 def test_a_real_ear_is_followed(data, rig):
     path = data / "ears/aligned/ict_seed1.ply"
     (answer,) = pinna.predict(pinna.render([mesh_batch(path)]))
@@ -61,13 +66,12 @@ def test_a_real_ear_is_followed(data, rig):
     assert np.sqrt(np.mean(gaps**2)) < 0.6 and not answer.rows["poor"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [True, False])
 def test_a_cascade_learns_quickly(depth):
-    recipe = Recipe("cascade", 3, learning_rate=0.01, depth=depth, ears=480, views=3, size=128)
-    training = Training(Rendered(recipe), recipe, "cpu")
-    list(training.steps())
+    network = pinna.train(arch="cascade", epochs=3, depth=depth, ears=480, views=3, size=128, device="cpu")
     views = pinna.render(pinna.sample(10), Cameras.standard(3, 128))
-    assert means(views, pinna.Network.of(training.result()))[1][1] < 0.33  # the template's is 0.43
+    assert means(views, network)[1][1] < 0.33  # the template's is 0.43
 
 
 def test_flaws_have_their_stated_size(rig):
@@ -86,6 +90,7 @@ def test_flaws_have_their_stated_size(rig):
         Flaws(holes=30)
 
 
+@pytest.mark.slow
 def test_ears_just_off_the_studys_task_and_far_off_it_are_refined_exactly(draw):
     changes = {
         "shape.scapha_depth": 0.2,

@@ -8,10 +8,11 @@ import torch
 from timm.models.swin_transformer_v2 import WindowAttention
 
 import pinna
-from pinna.learning.architectures import ARCHITECTURES, cnn_reg, swin_xt
+from pinna.learning.architectures import ARCHITECTURES, swin_xt
 from pinna.learning.attention import Attention
-from pinna.learning.body import Minibatch
+from pinna.learning.cnn import cnn_reg
 from pinna.learning.examples import Rendered
+from pinna.learning.model import Minibatch
 from pinna.learning.recipe import Recipe
 from pinna.learning.swin import attend_padded
 from pinna.learning.training import Training
@@ -34,6 +35,7 @@ def test_any_size_and_view_count(build, channels, size):
     assert answer.shape == (2, 7) and answer.isfinite().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 @pytest.mark.parametrize("reports", [1, 2, 5])
 def test_a_resumed_run_ends_with_the_same_network(arch, reports, tmp_path):
@@ -57,18 +59,18 @@ def test_the_best_epoch_is_kept():
     training, weights = start("cnn-reg", epochs=4), []
     for report in training.steps():
         if report.validation is not None:
-            weights.append(training.body.layers[-1].weight.detach().numpy().copy())
+            weights.append(training.model.layers[-1].weight.detach().numpy().copy())
             with torch.no_grad():
-                training.body.layers[-1].bias += 5 * (report.epoch >= 2)
+                training.model.layers[-1].bias += 5 * (report.epoch >= 2)
     best = np.argmin([validation for _, validation in training.losses])
     assert best < 3 and np.array_equal(training.result().shared["weights/6.weight"], weights[best])
 
 
 def test_depth_goes_in_as_the_study_scales_it():
-    body = start("cnn-reg").body
+    model = start("cnn-reg").model
     image, depth = np.full((1, 1, 32, 32), 51, np.uint8), np.zeros((1, 1, 32, 32), np.uint16)
     depth[0, 0, 0, :3] = (np.array([200, 180, 220]) - 72) * 256
-    grey, nearness = body.channels(Minibatch(body.task.cameras, image, depth))[0, :, 0, :4]
+    grey, nearness = model.channels(Minibatch(model.task.cameras, image, depth))[0, :, 0, :4]
     assert grey.tolist() == pytest.approx([0.2] * 4) and nearness.tolist() == pytest.approx([0, 0.1, -0.1, 0], abs=1e-6)
 
 

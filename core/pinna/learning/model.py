@@ -1,4 +1,4 @@
-"""What an architecture is asked to do, and what it must offer."""
+"""What an architecture's model is asked to do, and what it must offer."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,47 +11,53 @@ from torch import nn
 from pinna.data.cameras import Cameras
 from pinna.rig.interface import Rig
 
-CHANCES = 16
+DRAWS_PER_EAR = 16  # random numbers in training; each `DropPath` of a model takes one
 
 
 @dataclass(frozen=True)
 class Task:
-    """To recover the parameters in `outputs` (indices) from views. All others have their value in `centre` (144,)."""
+    """To recover some of the rig's parameters from the views of these cameras."""
 
     cameras: Cameras
-    depth: bool
-    outputs: np.ndarray
-    centre: np.ndarray
+    depth: bool  # whether depth is read beside the grey images
+    outputs: np.ndarray  # the indices of the parameters to recover
+    centre: np.ndarray  # (144,): the values of all other parameters
     rig: Rig | None = None  # None where the ears come from a rig that is not at hand
+
+    @property
+    def channels(self) -> int:
+        """The pictures of one ear: an image for each camera, and as many again for depth."""
+        return 2 * len(self.cameras) if self.depth else len(self.cameras)
 
 
 @dataclass(frozen=True)
 class Minibatch:
-    """Stored views (n, views, size, size), as arrays, tensors or still packed.
+    """The ears that go through a model together.
 
-    Training adds the true parameters, and each ear's own random numbers (n, CHANCES) from 0 to 1.
+    `image` and `depth` are (n, views, size, size) in their stored encoding: as arrays, tensors or still packed.
+    Training adds the true `parameters` (n, 144), and each ear's own random numbers from 0 to 1 as `draws`
+    (n, DRAWS_PER_EAR).
     """
 
     cameras: Cameras
     image: Any
     depth: Any | None = None
     parameters: np.ndarray | None = None
-    chances: np.ndarray | None = None
+    draws: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.image)
 
     def __getitem__(self, rows: slice) -> "Minibatch":
-        present = {name: getattr(self, name) for name in ("image", "depth", "parameters", "chances")}
-        return replace(self, **{name: values[rows] for name, values in present.items() if values is not None})
+        per_ear = {name: getattr(self, name) for name in ("image", "depth", "parameters", "draws")}
+        return replace(self, **{name: values[rows] for name, values in per_ear.items() if values is not None})
 
 
-class Body(nn.Module):
-    """The learnt part is `layers`, and the body's own buffers are constants that `prepare` sets. Both are stored."""
+class Model(nn.Module):
+    """The learnt part is `layers`, and the model's own buffers are constants that `prepare` sets. Both are stored."""
 
     layers: nn.Module
-    any_cameras = False  # whether it reads views from other cameras than those it was trained with
-    stored_dtype = torch.float32
+    stored_dtype = torch.float32  # of the weights in a file
 
     def __init__(self, task: Task) -> None:
         super().__init__()
@@ -63,7 +69,6 @@ class Body(nn.Module):
 
     def prepare(self, ears: Iterable[Minibatch]) -> None:
         """Set the constants before training, from some of its ears if need be."""
-        raise NotImplementedError
 
     def loss(self, ears: Minibatch) -> torch.Tensor:
         """The mean over these ears."""
