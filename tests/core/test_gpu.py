@@ -46,7 +46,7 @@ def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(monkeypatch):
     notes = []
     assert choose_device("auto", notes.append).type == "cpu" and "no kernel image" in notes[0]
     with pytest.warns(pinna.PinnaWarning, match="runs on the CPU"):
-        pinna.predict([], Path(TESTS, "stored/network.h5"))
+        pinna.predict([])
     with pytest.raises(pinna.PinnaError, match="cannot use this GPU"):
         choose_device("cuda")
 

@@ -23,7 +23,6 @@ def means(views, network=None, refine=False):
 def test_the_shipped_network_meets_its_goals_with_no_solver():
     answers, figures = means(pinna.render(pinna.sample(40, 12)))
     claimed = np.array([0.023, 0.0032, 0.0018])  # over 2,000 ears, in docs/study.md
-    print(figures)
     assert (np.array(figures) < 1.2 * claimed).all() and SHIPPED.stat().st_size < 10e6
     assert (answers.rows["parameters"] == pinna.DEFAULT)[:, ~LOCATIONS].all()
     assert answers.rows["residual"].max() < 0.1 and not answers.rows["poor"].any()
