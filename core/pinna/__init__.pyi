@@ -41,6 +41,7 @@ from .judging.comparison import hrtf_distance as hrtf_distance
 from .learning.dataset import pack as pack
 from .learning.network import Network as Network
 from .learning.prediction import predict as predict
+from .learning.reports import TrainingReport as TrainingReport
 from .learning.runs import train as train
 from .metrics.distances import distance as distance
 from .rig.anthropometry import measure as measure
