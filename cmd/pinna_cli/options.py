@@ -18,7 +18,8 @@ Input = Annotated[
     Path | None, typer.Argument(metavar="[IN]", help="A file, or - or nothing for stdin.", show_default=False)
 ]
 Inputs = Annotated[
-    list[Path] | None, typer.Argument(metavar="[IN]...", help="Files, or - or nothing for stdin.", show_default=False)
+    list[Path] | None,
+    typer.Argument(metavar="[IN]...", help="Files or folders, or - or nothing for stdin.", show_default=False),
 ]
 Output = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write this HDF5 file, not stdout.")

@@ -13,6 +13,7 @@ RENAMED = {
     "parameter_table()": "`pinna rig`",
     "write_rig()": "`pinna rig -o ear.blend`",
     "write_views()": "`pinna render --images`",
+    "describe()": "`pinna show`",
     "score()": "`pinna distance`",
     "measurements()": "`pinna measure`",
 }

@@ -1,4 +1,4 @@
-# The public names. lazy_loader reads this list, and docs/reference.md is generated from it.
+# The public names. lazy_loader reads this list, and docs/library.md is generated from it.
 
 from .blender.rig import BlendRig as BlendRig
 from .data.cameras import Cameras as Cameras
@@ -23,16 +23,20 @@ from .data.views import Dataset as Dataset
 from .data.views import Views as Views
 from .errors import PinnaError as PinnaError
 from .errors import PinnaWarning as PinnaWarning
+from .exchange.concatenation import cat as cat
+from .exchange.parameter_tables import write_parameters as write_parameters
+from .exchange.reading import load as load
+from .exchange.reading import read as read
 from .files.batch import Batch as Batch
-from .files.meshes import read_mesh as read_mesh
-from .files.meshes import write_mesh as write_mesh
+from .files.mesh_reading import read_mesh as read_mesh
+from .files.mesh_writing import write_mesh as write_mesh
+from .files.mesh_writing import write_meshes as write_meshes
 from .files.sofa import read_sofa as read_sofa
 from .files.sofa_writing import write_sofa as write_sofa
 from .files.sounds import read_sound as read_sound
 from .files.sounds import write_sound as write_sound
-from .files.store import load as load
-from .files.store import read as read
 from .files.store import write as write
+from .files.table_writing import write_table as write_table
 from .fitting.scans import fit as fit
 from .fitting.scans import fit_batch as fit_batch
 from .geometry.mesh import Mesh as Mesh
@@ -44,6 +48,12 @@ from .learning.prediction import predict as predict
 from .learning.reports import TrainingReport as TrainingReport
 from .learning.runs import train as train
 from .metrics.distances import distance as distance
+from .metrics.scores import score as score
+from .metrics.statistics import Statistics as Statistics
+from .metrics.statistics import stats as stats
+from .report.description import Description as Description
+from .report.description import describe as describe
+from .report.drawing import draw as draw
 from .rig.anthropometry import measure as measure
 from .rig.anthropometry import measurements as measurements
 from .rig.listing import parameter_table as parameter_table

@@ -104,9 +104,9 @@ def test_an_option_that_would_do_nothing_is_refused(shell, line, option):
 
 
 def test_a_wrong_input_is_called_what_it_is(shell):
-    shell(f"mkdir -p fits project/NumCalc; cp {STORED}/fit.h5 fits; touch project/parameters.json")
+    shell("mkdir -p empty project/NumCalc; touch project/parameters.json")
     shell.refuses(f"pinna measure {STORED}/ball.sofa", "is a SOFA file")
     shell.refuses(f"pinna hrtf-distance {STORED}/surface.h5 {STORED}/ball.sofa", "surface", "needs a SOFA file")
-    shell.refuses("pinna measure fits", "folder of .h5 files", "fits/*.h5")
+    shell.refuses("pinna measure empty", "holds no HDF5 files")
     shell.refuses("pinna show project", "Mesh2HRTF project", "Output2HRTF")
     shell.refuses(f"pinna head {STORED}/meshes.h5 -o a.h5", "holds meshes", "pinna fit")

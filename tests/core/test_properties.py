@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -15,8 +16,7 @@ from scipy.spatial.distance import cdist
 import pinna
 from pinna.data.parameters import DEFAULT, HIGH, LOW, REACH
 from pinna.exchange.folders import read_folder, write_folder
-from pinna.exchange.parameter_tables import read_parameters, write_plain
-from pinna.files import tables
+from pinna.exchange.parameter_tables import read_parameters
 from pinna.files.grids import read_grid
 from pinna.files.meshes import FileNames, encode
 from pinna.files.sounds import encode as encode_sound
@@ -82,7 +82,7 @@ def test_hausdorff_is_a_metric(a, b, c):
 
 @given(names, ears)
 def test_any_id_survives_a_table_and_stays_text(tmp_path, name, ear):
-    write_plain(path := tmp_path / "ears.csv", [pinna.parameter_batch([name], ear[None])])
+    pinna.write_parameters(path := tmp_path / "ears.csv", [pinna.parameter_batch([name], ear[None])])
     back = read_parameters(path, None, None)
     assert back.rows["id"].tolist() == [name] and back.rows["parameters"][0] == pytest.approx(ear)
     assert path.read_text().splitlines()[1].lstrip('"')[0] not in "=+-@"
@@ -105,8 +105,8 @@ READERS = {
     "fit.h5": (None, whole),
     "surface.h5": (None, whole),
     "ball.sofa": (None, pinna.read_sofa),
-    "scores.csv": (b"id,network,hausdorff,mean\na,n,1.5,0.25\nb,n,2,0.5\n", tables.read_table),
-    "scores.jsonl": (b'{"id": "a", "mean": 0.25}\n{"id": "b", "mean": 1}\n', tables.read_table),
+    "scores.csv": (b"id,network,hausdorff,mean\na,n,1.5,0.25\nb,n,2,0.5\n", partial(pinna.load, text="table")),
+    "scores.jsonl": (b'{"id": "a", "mean": 0.25}\n{"id": "b", "mean": 1}\n', partial(pinna.load, text="table")),
     "ears.csv": (b"id,tragus.scale,pose.location.x\na,1.1,2\nb,0.9,-1\n", lambda p: read_parameters(p, None, None)),
     "v1.csv": (
         b"Location_Helix_up-Start_X,0.5\nScale_Tragus-Bendy,1.1\n",

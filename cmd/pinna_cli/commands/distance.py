@@ -1,8 +1,5 @@
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -33,44 +30,22 @@ def run(
 
     Example: pinna distance pred.ply target.ply
     """
-    from pinna.data.history import Histories
-    from pinna.data.table import Table
-    from pinna.errors import PinnaError
-    from pinna.files import store
-    from pinna.files.meshes import COLOURED, format_of, write_mesh
-    from pinna.geometry.nearest import distances_to
-    from pinna.metrics.scoring import Pair, matched_pairs, prediction_pairs, score
-    from pinna_cli.inputs import Source, is_foreign, place
+    from pinna import score
+    from pinna.data.joining import join
+    from pinna.files.names import MESH_FORMATS, TEXT_FORMATS, format_of
+    from pinna_cli.claims import claim
+    from pinna_cli.inputs import Source, place
     from pinna_cli.messages import counted, say
-    from pinna_cli.outputs import TableSink, claim
+    from pinna_cli.outputs import TableSink
 
     if b is None:
         refuse_unused(context, "with one input", "in_order")
     sink = TableSink(output, json, force, [a, b])
-    if error_mesh and format_of(claim(error_mesh, force, [a, b])) not in COLOURED:
-        raise PinnaError(f"{error_mesh.name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
-    inputs = Source([a, b] if b else [a], rig, units)
-    histories = Histories()
-    shapes = histories.noting(counted(inputs.read(a)))
-    worst: list[tuple[float, Pair]] = []
-
-    def rows(pairs: Iterable[Pair]) -> Iterator[dict[str, Any]]:
-        for pair, found in score(pairs, surface, regions):
-            worst[:] = [max([*worst, (float(found[0]["median"]), pair)], key=lambda entry: entry[0])]
-            yield from found
-
-    with ExitStack() as stack:
-        if b is None:
-            table = Table.of(rows(prediction_pairs(shapes, inputs.rig)))
-        else:
-            targets = next(inputs.read(b)) if is_foreign(b) else stack.enter_context(store.random_access(place(b)))
-            histories.add(targets.history)
-            table = Table.of(rows(matched_pairs(shapes, targets, in_order, inputs.rig)))
     if error_mesh:
-        from pinna.report.pictures import error_colours
-
-        pair = worst[0][1]
-        errors = distances_to(pair.b, pair.a.vertices, surface)
-        write_mesh(error_mesh, pair.a, error_colours(errors, errors.max()))
-        say(f"{error_mesh} shows {pair.labels['id']}, from violet at 0 to yellow at {errors.max():.3g} mm")
-    sink.write(replace(table, history=histories.merged))
+        claim(error_mesh, force, [a, b])
+    inputs = Source([a, b] if b else [a], rig, units)
+    targets = None
+    if b:
+        is_foreign = b.is_dir() or format_of(b) in (*MESH_FORMATS, *TEXT_FORMATS, "blend")
+        targets = join(list(inputs.read(b))) if is_foreign else place(b)  # pinna's own files are read ear by ear
+    sink.write(score(counted(inputs.read(a)), targets, surface, regions, in_order, error_mesh, inputs.rig, say))

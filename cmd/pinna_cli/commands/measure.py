@@ -1,8 +1,8 @@
-from pinna_cli.options import Force, Input, Json, RigFile, TableOutput, Units
+from pinna_cli.options import Force, Inputs, Json, RigFile, TableOutput, Units
 
 
 def run(
-    source: Input = None,
+    sources: Inputs = None,
     rig: RigFile = None,
     units: Units = None,
     json: Json = False,
@@ -11,13 +11,15 @@ def run(
 ) -> None:
     """Measure CIPIC's d1 to d8 (mm), rotation and flare (degrees).
 
+    Many files, or a folder of them, give one table.
+
     Example: pinna fit scan.ply | pinna measure
     """
-    from pinna.rig.anthropometry import measurements
+    from pinna import measurements
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
     from pinna_cli.outputs import TableSink
 
-    sink = TableSink(output, json, force, [source])
-    inputs = Source([source], rig, units)
-    sink.write(measurements(counted(inputs.read(source)), inputs.rig))
+    sink = TableSink(output, json, force, sources)
+    ears = Source(sources, rig, units)
+    sink.write(measurements(counted(ears), ears.rig))

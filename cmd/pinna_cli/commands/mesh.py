@@ -39,33 +39,32 @@ def run(
 
     Example: pinna sample -n 1 | pinna mesh -o ear.ply
     """
-    from pinna.data.joining import only_ear
-    from pinna.data.meshes import Meshes, each_mesh
-    from pinna.files.meshes import WRITABLE, format_of, write_mesh, write_meshes
-    from pinna.rig.meshing import mesh
+    from pinna import Meshes, mesh, write_meshes
+    from pinna.files.mesh_writing import WRITABLE
+    from pinna.files.names import HDF5_FORMATS, format_of, names_a_folder
+    from pinna_cli.claims import claim, claim_folder
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted
-    from pinna_cli.outputs import Sink, claim, claim_folder
+    from pinna_cli.outputs import Sink
 
-    def meshes(written_as: str) -> Iterator[Meshes]:
-        inputs = Source([source], rig, units)
-        for batch in mesh(inputs.read(source), side, inputs.rig, frame):
+    def meshes() -> Iterator[Meshes]:
+        ears = Source([source], rig, units)
+        for batch in mesh(ears, side, ears.rig, frame):
             if batch.parameters is None and frame == "ear":
                 refuse_unused(context, "with a mesh that is no fit", "frame")
-            yield batch.in_millimetres() if written_as == "glb" else batch  # GLB fixes its own unit
+            yield batch
 
-    path = Path(output or "-")
-    if (output or "").endswith("/") or path.is_dir():
-        write_meshes(claim_folder(path, force, [source]), each_mesh(counted(meshes(form))), form)
+    output = output or "-"
+    path = Path(output)
+    if names_a_folder(output):
+        claim_folder(path, force, [source])
+        write_meshes(output, counted(meshes()), form)
         return
     if form != format_of(path):
         refuse_unused(context, "without -o DIR/, as a file's name gives its format", "form")
     if format_of(path) in WRITABLE:
-        ear = only_ear(
-            meshes(format_of(path)), claim(path, force, [source]), "use -o DIR/ or -o FILE.h5, or choose a fit's --side"
-        )
-        write_mesh(path, ear.mesh())
-    elif str(path) == "-" or format_of(path) in ("h5", "hdf5"):
-        Sink(path, "meshes.h5", force, [source]).write(meshes("h5"))
+        write_meshes(claim(path, force, [source]), meshes())
+    elif output == "-" or format_of(path) in HDF5_FORMATS:
+        Sink(path, "meshes.h5", force, [source]).write(meshes())
     else:
         raise typer.BadParameter(f"end it in / or in one of h5, {', '.join(WRITABLE)}", param_hint="-o")

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from pinna_cli.options import Force, Input, RigFile, Units, refuse_unused
+from pinna_cli.options import Force, Inputs, RigFile, Units, refuse_unused
 
 
 def run(
     context: typer.Context,
-    source: Input = None,
+    sources: Inputs = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE.png", help="Draw it too.")] = None,
     ears: Annotated[int, typer.Option("-n", min=1, max=32, metavar="N", help="Draw this many ears at most.")] = 4,
     versus: Annotated[
@@ -20,60 +20,48 @@ def run(
     units: Units = None,
     force: Force = False,
 ) -> None:
-    """Describe a file with its history, and draw it.
+    """Describe files with their history, and draw them.
 
     Views become a contact sheet, parameters and meshes shaded ears, tables box plots, networks loss curves,
-    and SOFA files maps of the median and the horizontal plane.
+    and SOFA files maps of the median and the horizontal plane. Many files, or a folder of them, share one picture.
 
     Example: pinna sample -n 1 | pinna show -o ear.png
     """
+    from pinna import Record, describe, load
     from pinna.errors import printable
-    from pinna.exchange.parameter_tables import holds_parameters
-    from pinna.files.meshes import format_of
-    from pinna.files.tables import read_any
-    from pinna.report.description import describe, hrtf_facts
-    from pinna_cli.inputs import TEXT, Source, is_foreign, place
+    from pinna.files.names import format_of
+    from pinna_cli.claims import claim
+    from pinna_cli.inputs import check_reading_options, load_rig, places
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim, print_text
+    from pinna_cli.stdout import print_text
 
     if versus and not output:
         raise typer.BadParameter("this draws a picture; name it with -o", param_hint="--versus")
     if output:
-        claim(output, force, [source, versus])
+        claim(output, force, [*(sources or ()), versus])
     if versus or not output:
         refuse_unused(context, "with --versus" if versus else "without a picture (-o)", "ears")
-    if source and format_of(source) == "sofa":
-        from pinna.files.sofa import read_sofa
-
+    if sources and all(format_of(source) == "sofa" for source in sources):
         if versus:
             raise typer.BadParameter(
                 "it compares predictions; for HRTFs use `pinna hrtf-distance`", param_hint="--versus"
             )
         refuse_unused(context, "for a SOFA file", "ears", "rig", "units")
-        facts = hrtf_facts(hrtf := read_sofa(source, say))
-        if output:
-            from pinna.report.hrtfs import draw_hrtf
+    if not sources and units != "mm":
+        refuse_unused(context, "for pinna's own data or a table of scores", "units")
+    check_reading_options(sources, units)
+    own_rig = load_rig(rig)
+    count = sys.maxsize if versus else ears
+    descriptions = list(describe(places(sources), count if output else 0, own_rig, units, say))
+    first = descriptions[0].contents
+    if isinstance(first, Record) and first.kind not in ("parameters", "meshes"):
+        refuse_unused(context, f"for {first.contents}", "ears")
+    if output:
+        from pinna import draw
 
-            draw_hrtf(hrtf, output)
+        things = [description.contents for description in descriptions if description.contents is not None]
+        draw(output, *things, versus=load(versus) if versus else None, rig=own_rig)
+    if len(descriptions) == 1:
+        print_text(f"{descriptions[0]}\n")
     else:
-        inputs = Source([source], rig, units, any_size=True)
-        scores = source and format_of(source) in TEXT and source.is_file() and not holds_parameters(source)
-        imported = is_foreign(source) and not scores
-        if not imported and units != "mm":
-            refuse_unused(context, "for pinna's own data or a table of scores", "units")
-        batches = inputs.read(source) if imported else read_any(place(source))
-        description = describe(batches, sys.maxsize if versus else ears)
-        facts = description.facts
-        if description.first_rows.kind not in ("parameters", "meshes"):
-            refuse_unused(context, f"for {description.first_rows.contents}", "ears")
-        if output and versus:
-            from pinna.files import store
-            from pinna.report.worst import draw_worst
-
-            draw_worst([description.first_rows, store.load(versus)], output, inputs.rig)
-        elif output:
-            from pinna.report.drawing import draw
-
-            draw(description.first_rows, output, inputs.rig)
-    width = max(len(label) for label, _ in facts)
-    print_text("".join(printable(f"{label:{width}}  {text}") + "\n" for label, text in facts))
+        print_text("\n".join(f"{printable(each.source)}\n{each}\n" for each in descriptions))

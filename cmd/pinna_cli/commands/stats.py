@@ -27,25 +27,22 @@ def run(
 
     Example: pinna stats cnn.csv swin.csv cnn.h5 swin.h5 --plot study.png
     """
-    from pinna.data.network import StoredNetwork
-    from pinna.data.table import Table
-    from pinna.files.tables import read_table
-    from pinna.metrics.statistics import best_epoch, groups, summary, t_tests
+    from pinna import StoredNetwork, load, stats
+    from pinna.exchange.reading import each_input
+    from pinna_cli.claims import claim_plot
     from pinna_cli.inputs import places
     from pinna_cli.messages import say
-    from pinna_cli.outputs import TableSink, claim_plot
+    from pinna_cli.outputs import TableSink
 
     sink = TableSink(output, json, force, sources)
     if plot:
         claim_plot(plot, force, sources)
-    inputs = [read_table(place) for place in places(sources)]
-    networks = [batch for batch in inputs if isinstance(batch, StoredNetwork)]
-    if len(networks) == len(inputs):
+    inputs = [load(place, text="table") for place in each_input(places(sources), say)]
+    if all(isinstance(record, StoredNetwork) for record in inputs):
         refuse_unused(context, "for networks", "metric")
-    found = groups([batch for batch in inputs if isinstance(batch, Table)], metric or (), say)
-    sections = summary(found), t_tests(found), [best_epoch(network) for network in networks]
+    statistics = stats(inputs, metric or (), say)
     if plot:
-        from pinna.report import plots
+        from pinna import draw
 
-        plots.plot(plot, found, networks)
-    sink.write(*sections)
+        draw(plot, statistics)
+    sink.write(*statistics.tables)

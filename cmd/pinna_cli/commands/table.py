@@ -32,44 +32,23 @@ def run(
     """
     import io
 
-    from pinna.data.joining import only_ear
-    from pinna.exchange.parameter_tables import NOT_IN_V3, PlainWriter, v3_text, write_plain
-    from pinna.files.atomic import new_file, new_folder
-    from pinna.files.meshes import FileNames
-    from pinna.rig.interface import matching_rig
+    from pinna import write_parameters
+    from pinna.files.names import HDF5_FORMATS, format_of, names_a_folder
+    from pinna_cli.claims import claim, claim_folder
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim, claim_folder, parameters_alone, print_text
+    from pinna_cli.stdout import print_text
 
     if layout == "plain":
         refuse_unused(context, "in the plain layout, which holds every parameter", "lossy")
-    path = None if output in (None, "-") else Path(output or "")
-    folder = path is not None and (str(output).endswith("/") or path.is_dir())
-    if path and ((folder and layout == "plain") or path.suffix.lower() in (".h5", ".hdf5")):
-        raise typer.BadParameter("name a .csv file; `pinna cat` writes HDF5", param_hint="-o")
-    if path:
-        claim_folder(path, force, sources) if folder else claim(path, force, sources)
-    inputs = Source(sources, rig, units)
-    batches = parameters_alone(inputs.read_all(sources))
-    if layout == "plain" and path:
-        write_plain(path, batches)
-    elif layout == "plain":
-        writer = PlainWriter(text := io.StringIO())
-        for batch in batches:
-            writer.write(batch)
+    output = None if output == "-" else output
+    if output:
+        to_folder = names_a_folder(output)
+        if (to_folder and layout == "plain") or format_of(Path(output)) in HDF5_FORMATS:
+            raise typer.BadParameter("name a .csv file; `pinna cat` writes HDF5", param_hint="-o")
+        (claim_folder if to_folder else claim)(Path(output), force, sources)
+    ears = Source(sources, rig, units)
+    text = io.StringIO()  # a table is printed only once it is complete
+    write_parameters(output or text, ears, layout, lossy, ears.rig, say)
+    if not output:
         print_text(text.getvalue())
-    else:
-        texts = (
-            (ear, v3_text(ear, parameters, matching_rig(batch.rig, batch.source, inputs.rig), lossy))
-            for batch in (batches if folder else [only_ear(batches, path or "a v3 table", "use -o DIR/")])
-            for ear, parameters in zip(batch.id, batch.parameters)
-        )
-        if path is None:
-            print_text(next(texts)[1])
-        else:
-            names = FileNames()
-            with (new_folder if folder else new_file)(path) as part:
-                for ear, content in texts:
-                    (part / f"{names(ear)}.csv" if folder else part).write_text(content)
-        if lossy:
-            say(f"left out {NOT_IN_V3}")

@@ -67,7 +67,7 @@ class Reader:
         if attributes.get("Conventions") == "SOFA":
             raise PinnaError(
                 f"{source} is a SOFA file of HRTFs, which this cannot use;"
-                " give it, named *.sofa, to `show()`, `listen()` or `hrtf_distance()`"
+                " give it, named *.sofa, to `describe()`, `listen()` or `hrtf_distance()`"
             )
         self.kind = schema.check_kind(source, attributes.get("kind"), attributes.get("format_version"))
         self.rig = str(attributes.get("rig", ""))

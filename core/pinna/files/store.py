@@ -9,7 +9,6 @@ from typing import IO
 
 import h5py
 
-from pinna.data.joining import join
 from pinna.data.record import Record
 from pinna.errors import PinnaError
 from pinna.files import hdf5, hdf5_writing, stream
@@ -46,7 +45,7 @@ def write_into(file: Path | int, batches: Iterable[Record]) -> int:
 
 
 def write(path: str | Path, batches: Record | Iterable[Record]) -> int:
-    """Write a plain HDF5 file, whole or not at all, and return its number of rows."""
+    """Write one record or many to a plain HDF5 file, whole or not at all, and return its number of rows."""
     with new_file(Path(path)) as part:
         return write_into(part, [batches] if isinstance(batches, Record | Batch) else batches)
 
@@ -131,11 +130,6 @@ def read(place: Place, source: str | None = None) -> Iterator[Record]:
             yield batch
     if not count:
         raise PinnaError(f"{source} holds no ears; check the command that made it")
-
-
-def load(place: Place) -> Record:
-    """A whole file in memory."""
-    return join(list(read(place)))
 
 
 def first(place: Place) -> Record:

@@ -6,8 +6,10 @@ from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import distances_to
 
-STUDY = ("hausdorff", "mean", "median")
-_SCAN_POINTS, _SPECK_MM = 100, 1.0  # so many points within so little are a scan in metres
+STUDY = "hausdorff", "mean", "median"  # the figures that the study reports
+# So many points within so little are a scan in metres.
+_SCAN_POINTS = 100
+_SPECK_MM = 1.0
 
 
 def both_ways(a: Mesh, b: Mesh, surface: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -18,7 +20,7 @@ def both_ways(a: Mesh, b: Mesh, surface: bool = False) -> tuple[np.ndarray, np.n
 
 
 def summarise(a_to_b: np.ndarray, b_to_a: np.ndarray) -> dict[str, float]:
-    """The study's three figures, taken in the direction with the larger maximum, and those that others report."""
+    """The figures of `distance`, from the distances of both shapes' vertices."""
     worse = max(a_to_b, b_to_a, key=np.max)
     figures = {
         "hausdorff": worse.max(),
@@ -34,11 +36,22 @@ def summarise(a_to_b: np.ndarray, b_to_a: np.ndarray) -> dict[str, float]:
     return {name: float(value) for name, value in figures.items()}
 
 
+def _check_is_in_millimetres(shape: Mesh) -> None:
+    extent = shape.extent
+    if not np.isfinite(extent):
+        raise PinnaError("a vertex is NaN or infinite; leave it out, as reading a mesh file does")
+    if len(shape.vertices) >= _SCAN_POINTS and 0 < extent < _SPECK_MM:
+        raise PinnaError(f"a shape is {extent:.3g} mm across, which no ear is; read it with its true units")
+
+
 def distance(a: Mesh, b: Mesh, surface: bool = False) -> dict[str, float]:
-    """Distances in mm between a prediction a and its target b, and the share of b within 1 and 2 mm of a."""
-    for shape in (a, b):
-        if not np.isfinite(extent := shape.extent):
-            raise PinnaError("a vertex is NaN or infinite; leave it out, as `read_mesh` does")
-        if len(shape.vertices) >= _SCAN_POINTS and 0 < extent < _SPECK_MM:
-            raise PinnaError(f"a shape is {extent:.3g} mm across, which no ear is; read it with its true units")
+    """How far a shape `a` lies from its target `b`, in mm.
+
+    Each vertex is measured to the other shape's vertices or, with `surface`, to its triangles. "a_to_b" and "b_to_a"
+    are the largest distances in each direction. "hausdorff", "mean" and "median" are taken in the direction with the
+    larger of those. "rms" is the larger root mean square, and "chamfer" the mean of both means. "completeness_1mm" and
+    "completeness_2mm" are the shares of `b` that lie so near to `a`.
+    """
+    _check_is_in_millimetres(a)
+    _check_is_in_millimetres(b)
     return summarise(*both_ways(a, b, surface))

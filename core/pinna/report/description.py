@@ -2,11 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from pinna.aliases import Note
 from pinna.data.ears import SIDES, Ears
 from pinna.data.fields import TEXT
 from pinna.data.fits import Fits
@@ -21,6 +23,11 @@ from pinna.data.record import Record
 from pinna.data.surface import StoredSolution
 from pinna.data.table import Table
 from pinna.data.views import Views
+from pinna.errors import printable, warn
+from pinna.exchange.reading import Formats, each_input
+from pinna.files.names import format_of
+from pinna.files.store import Place
+from pinna.rig.interface import Rig
 
 Fact = tuple[str, str]  # a label, and its text
 _TALLIED = "split", "network", "side", "seating"
@@ -28,10 +35,19 @@ _TALLIED = "split", "network", "side", "seating"
 
 @dataclass(frozen=True)
 class Description:
-    """The `facts` about an input, and its `first_rows` for a picture."""
+    """What one input holds. `str` gives its `facts`, which are pairs of a label and a text, as aligned lines.
 
+    `contents` is what `draw` takes: the first ears, a whole table or network, or an `Hrtf`. It is None if no
+    ears were kept.
+    """
+
+    source: str
     facts: list[Fact]
-    first_rows: Record
+    contents: Record | Hrtf | None
+
+    def __str__(self) -> str:
+        width = max(len(label) for label, _ in self.facts)
+        return "\n".join(printable(f"{label:{width}}  {text}") for label, text in self.facts)
 
 
 def _command(entry: str) -> str:
@@ -71,23 +87,24 @@ def _solution_facts(stored: StoredSolution) -> list[Fact]:
     return facts
 
 
-def hrtf_facts(hrtf: Hrtf) -> list[tuple[str, str]]:
-    (_, low, near), (_, high, far), bins = hrtf.positions.min(0), hrtf.positions.max(0), hrtf.bins
-    data = (
-        f"{hrtf.values.shape[2]} taps at {hrtf.rate:g} Hz"
-        if hrtf.rate
-        else f"{len(bins)} frequencies, {bins.min():g} to {bins.max():g} Hz"
-    )
-    distance = f"{near:.3g}" + f" to {far:.3g}" * bool(far > 1.001 * near)
-    return [
+def _hrtf_facts(hrtf: Hrtf) -> list[Fact]:
+    _, lowest, nearest = hrtf.positions.min(0)
+    _, highest, furthest = hrtf.positions.max(0)
+    distance = f"{nearest:.3g} to {furthest:.3g}" if furthest > 1.001 * nearest else f"{nearest:.3g}"
+    facts = [
         ("kind", "SOFA"),
         ("ears", " and ".join(hrtf.sides)),
-        ("directions", f"{len(hrtf.positions):,} at {distance} m, from {low:.0f}° to {high:.0f}° of elevation"),
-        ("data", data),
-        *([("solved", f"up to {hrtf.solved_up_to:g} Hz")] if np.isfinite(hrtf.solved_up_to) else []),
-        *([("origin", hrtf.origin)] if hrtf.origin else []),
-        *(("history", _command(entry)) for entry in hrtf.history),
+        ("directions", f"{len(hrtf.positions):,} at {distance} m, from {lowest:.0f}° to {highest:.0f}° of elevation"),
     ]
+    if hrtf.rate:
+        facts.append(("data", f"{hrtf.values.shape[2]} taps at {hrtf.rate:g} Hz"))
+    else:
+        facts.append(("data", f"{len(hrtf.bins)} frequencies, {hrtf.bins.min():g} to {hrtf.bins.max():g} Hz"))
+    if np.isfinite(hrtf.solved_up_to):
+        facts.append(("solved", f"up to {hrtf.solved_up_to:g} Hz"))
+    if hrtf.origin:
+        facts.append(("origin", hrtf.origin))
+    return facts + [("history", _command(entry)) for entry in hrtf.history]
 
 
 class _Survey:
@@ -143,7 +160,7 @@ def _dataset_facts(first: Record, count: int) -> list[Fact]:
     return facts
 
 
-def describe(batches: Iterable[Record], keep: int) -> Description:
+def _of_records(batches: Iterable[Record], keep: int) -> Description:
     """Read to the end, keeping the first `keep` ears, or the whole of a table."""
     kept: list[Record] = []
     survey = _Survey()
@@ -151,8 +168,8 @@ def describe(batches: Iterable[Record], keep: int) -> Description:
     for batch in histories.noting(batches):
         if isinstance(batch, Table):
             kept.append(batch)
-        elif survey.count < keep:
-            kept.append(batch.take(slice(keep - survey.count)))
+        elif not kept or survey.count < keep:
+            kept.append(batch.take(slice(max(keep - survey.count, 1))))
         survey.add(batch)
 
     first = join(kept)
@@ -166,4 +183,35 @@ def describe(batches: Iterable[Record], keep: int) -> Description:
         facts += _shape_facts(first) if isinstance(first, Meshes) else []
         facts += _dataset_facts(first, survey.count)
     facts += [("history", _command(entry)) for entry in histories.merged]
-    return Description(facts, first)
+    return Description(first.source, facts, first if keep or not _ears_in(first) else None)
+
+
+def _ears_in(contents: Record | Hrtf | None) -> int:
+    """As a picture shows them."""
+    if isinstance(contents, Views):
+        return 1
+    return len(contents) if isinstance(contents, Ears | Meshes) else 0
+
+
+def describe(
+    place: Place | Iterable[Place],
+    ears: int = 4,
+    rig: Rig | None = None,
+    units: str | None = None,
+    note: Note = warn,
+) -> Iterator[Description]:
+    """What each input holds, with its history. Inputs are as for `read`, or SOFA files.
+
+    Each is read to its end. The first so many `ears` of all are kept for a picture; a file of views counts as one.
+    """
+    formats = Formats(rig, units, note=note, any_size=True)
+    for each in each_input(place, note):
+        if isinstance(each, Path) and format_of(each) == "sofa":
+            from pinna.files.sofa import read_sofa
+
+            hrtf = read_sofa(each, note)
+            yield Description(str(each), _hrtf_facts(hrtf), hrtf)
+        else:
+            description = _of_records(formats.read(each), ears)
+            ears -= _ears_in(description.contents)
+            yield description

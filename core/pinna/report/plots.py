@@ -14,13 +14,21 @@ from pinna.data.table import metric_units
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.files.meshes import format_of
-from pinna.metrics.statistics import Group
+from pinna.metrics.groups import Group
 
 FORMATS = ("png", "pdf", "svg")
 
+# In inches.
+_WIDTH = 8
+_AXIS_HEIGHT = 0.8
+_BOX_HEIGHT = 0.35
+_CURVES_HEIGHT = 4.0
+_MOST_BOXES = 80  # more than these share the height
+
 
 def labelled(metric: str) -> str:
-    return metric if (unit := metric_units(metric)) == "1" else f"{metric} ({unit})"
+    unit = metric_units(metric)
+    return metric if unit == "1" else f"{metric} ({unit})"
 
 
 def _boxes(axes: Axes, groups: Sequence[Group], metric: str) -> None:
@@ -34,13 +42,22 @@ def _boxes(axes: Axes, groups: Sequence[Group], metric: str) -> None:
     axes.grid(axis="x", alpha=0.3)
 
 
+def _round_tick(value: float, _: object) -> str:
+    """A logarithmic axis is labelled at 1, 2 and 5 of each decade."""
+    return f"{value:g}" if f"{value:e}"[0] in "125" else ""
+
+
 def _curves(axes: Axes, networks: Sequence[StoredNetwork]) -> None:
     for index, network in enumerate(networks):
-        losses, name, colour = network.losses, network.name, f"C{index}"
-        epochs, best = np.arange(len(losses)) + 1, losses[:, 1].argmin()
-        axes.plot(epochs, losses[:, 0], "--", color=colour, label=f"{name}, training")
-        axes.plot(epochs, losses[:, 1], "o-", color=colour, markevery=[best], label=f"{name}, validation (best marked)")
+        training, validation = network.losses.T
+        epochs = np.arange(len(validation)) + 1
+        colour = f"C{index}"
+        axes.plot(epochs, training, "--", color=colour, label=f"{network.name}, training")
+        label = f"{network.name}, validation (best marked)"
+        axes.plot(epochs, validation, "o-", color=colour, markevery=[validation.argmin()], label=label)
     axes.set(xlabel="epoch", ylabel="loss", yscale="log")
+    axes.yaxis.set_major_formatter(_round_tick)
+    axes.yaxis.set_minor_formatter(_round_tick)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3, which="both")
     axes.legend()
@@ -60,14 +77,14 @@ def save(figure: Figure, path: Path) -> None:
 def plot(path: Path, groups: Sequence[Group], networks: Sequence[StoredNetwork] = ()) -> None:
     """A box plot for each metric of the groups, above the networks' loss curves."""
     metrics = list(dict.fromkeys(metric for group in groups for metric in group.figures))
-    heights = [0.8 + 0.35 * min(len(groups), 80)] * len(metrics) + [4.0] * bool(networks)
+    heights = [_AXIS_HEIGHT + _BOX_HEIGHT * min(len(groups), _MOST_BOXES) for _ in metrics]
+    if networks:
+        heights.append(_CURVES_HEIGHT)
     with rc_context({"text.parse_math": False, "axes.formatter.min_exponent": 6}):
-        figure = Figure((8, sum(heights)), layout="constrained")
+        figure = Figure((_WIDTH, sum(heights)), layout="constrained")
         panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
         for axes, metric in zip(panels, metrics):
             _boxes(axes, groups, metric)
         if networks:
             _curves(panels[-1], networks)
-            for set_formatter in (panels[-1].yaxis.set_major_formatter, panels[-1].yaxis.set_minor_formatter):
-                set_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "125" else "")
         save(figure, path)

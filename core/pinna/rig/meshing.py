@@ -39,6 +39,7 @@ def _in_place(ears: Ears, rig: Rig | None) -> Meshes:
 
 def _with_shapes(record: Record) -> Ears | Meshes:
     """Views stand for their true ears."""
+    record = record.require(Record)
     true_ears = record.true_ears() if isinstance(record, Views) else None
     return (record if true_ears is None else true_ears).require(Ears, Meshes)
 

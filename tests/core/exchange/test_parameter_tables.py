@@ -3,7 +3,8 @@ import pytest
 
 import pinna
 from pinna.data.parameters import DEFAULT, NAMES
-from pinna.exchange.parameter_tables import read_parameters, v3_text, write_plain
+from pinna.exchange.bezierppm import v3_text
+from pinna.exchange.parameter_tables import read_parameters
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def as_a_spreadsheet_saves(text):
 
 
 def test_plain_round_trips_exactly(read, draw, tmp_path):
-    write_plain(tmp_path / "ears.csv", pinna.sample(3, vary=["all"]))
+    pinna.write_parameters(tmp_path / "ears.csv", pinna.sample(3, vary=["all"]))
     text = (tmp_path / "ears.csv").read_text()
     assert np.array_equal(read(text), draw(3, vary=["all"])) and np.array_equal(
         read(as_a_spreadsheet_saves(text)), read(text)

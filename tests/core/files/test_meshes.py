@@ -26,8 +26,8 @@ def test_a_mirrored_mesh_still_points_outward():
 
 
 def test_ids_neither_collide_nor_leave_the_folder(tmp_path, rig):
-    ears = [(name, pinna.Mesh(rig.rest, rig.faces)) for name in ("a", "A", "a", "../up", "")]
-    write_meshes(tmp_path / "ears", ears)
+    ears = pinna.Meshes(id=np.array(["a", "A", "a", "../up", ""]), vertices=np.array([rig.rest] * 5), faces=rig.faces)
+    write_meshes(tmp_path / "ears", [ears])
     assert len({path.name.lower() for path in (tmp_path / "ears").iterdir()}) == 5
     assert [path.name for path in tmp_path.iterdir()] == ["ears"]
 

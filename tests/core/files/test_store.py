@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.files import stream
+from pinna.data.joining import join
+from pinna.files import store, stream
 
 CAMERAS = pinna.Cameras.standard(3, 32)
 
@@ -22,7 +23,7 @@ def streamed(batches):
 
 
 def load(data):
-    return pinna.load(io.BufferedReader(io.BytesIO(data)))
+    return join(list(store.read(io.BufferedReader(io.BytesIO(data)))))
 
 
 def test_plain_h5py_reads_what_was_drawn(path, rig):

@@ -4,18 +4,17 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.files import tables
 
 ROWS = [{"id": "=1+1", "mean": 0.5, "rms": 1.234}, {"id": "007", "mean": 0.25, "rms": 2.0}]
 
 
 def read(text):
-    return list(tables.read_table(io.BufferedReader(io.BytesIO(text.encode()))).each_row())
+    return list(pinna.load(io.BufferedReader(io.BytesIO(text.encode()))).each_row())
 
 
 def test_csv_and_json_round_trip_and_text_stays_text():
-    tables.write_csv(csv := io.StringIO(), ROWS[0], ROWS)
-    tables.write_json(json := io.StringIO(), ROWS)
+    pinna.write_table(csv := io.StringIO(), pinna.Table.of(ROWS))
+    pinna.write_table(json := io.StringIO(), pinna.Table.of(ROWS), format="jsonl")
     assert read(csv.getvalue()) == read(json.getvalue()) == ROWS
     assert "\n'=1+1," in csv.getvalue()
 
@@ -48,7 +47,7 @@ def test_unclear_tables_say_why(text, words):
 
 def test_a_hash_beside_numbers_is_data_not_a_comment(tmp_path):
     (path := tmp_path / "scores.csv").write_text("# made by hand, roughly\nid,mean\n#1,0.5\n#2,0.25\n")
-    assert tables.read_table(path).rows["id"].tolist() == ["#1", "#2"]
+    assert pinna.load(path).rows["id"].tolist() == ["#1", "#2"]
 
 
 def test_a_column_may_be_missing_from_thousands_of_rows():
@@ -79,3 +78,30 @@ def test_an_ear_may_be_called_mean_but_a_row_of_means_is_refused():
     for last in ("Mean,1.7,x", "total,5,x", "total,9,", "Total,5,x\nAverage,1.67,x", "SD,0.6,x\nMean,1.7,x"):
         with pytest.raises(pinna.PinnaError, match="sums up"):
             read(f"id,rms,versus\na,1,x\nb,2,x\nc,2,x\n{last}\n")
+
+
+def aligned(*tables):
+    pinna.write_table(text := io.StringIO(), *map(pinna.Table.of, tables), format="aligned")
+    return text.getvalue().splitlines()
+
+
+def test_aligned_tables_line_up_whatever_their_text():
+    rows = [{"id": "耳朵", "mean": 0.5, "sd": 0.01}, {"id": "[bold]:smile:\x1b", "mean": 1234.0, "note": "a  b" * 99}]
+    assert aligned(rows, [{"p": 0.0}]) == [
+        "id                 mean ± sd         note",
+        "耳朵               0.5000 ± 0.01000",
+        "[bold]:smile:\\x1b  1234              " + "a  b" * 99,
+        "",
+        "p",
+        "< 1e-300",
+    ]
+
+
+def test_several_tables_share_one_header(tmp_path):
+    tables = pinna.Table.of([{"group": "a", "n": 2}]), pinna.Table.of([{"group": "b", "t": 0.5}])
+    for name in ("both.csv", "both.jsonl", "both.h5"):
+        pinna.write_table(tmp_path / name, *tables)
+        columns = pinna.load(tmp_path / name).columns
+        assert columns["group"].tolist() == ["a", "b"]
+        assert np.array_equal([columns["n"], columns["t"]], [[2, np.nan], [np.nan, 0.5]], equal_nan=True)
+    assert (tmp_path / "both.csv").read_text() == "group,n,t\na,2,\nb,,0.5\n"

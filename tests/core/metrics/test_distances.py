@@ -6,8 +6,10 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import pinna
-from pinna.metrics.scoring import Pair, score
-from pinna.metrics.statistics import groups, summary, t_tests
+from pinna.metrics.groups import groups
+from pinna.metrics.pairs import Pair
+from pinna.metrics.scoring import score
+from pinna.metrics.statistics import summary, t_tests
 
 NO_FACES = np.empty((0, 3), int)
 
