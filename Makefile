@@ -41,6 +41,7 @@ network: .venv/.plain
 
 reference: .venv/.plain
 	$(BIN)/python -m pinna_cli.reference > docs/commands.md
+	$(BIN)/python -m pinna_cli.library_page > docs/library.md
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

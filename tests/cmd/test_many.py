@@ -1,6 +1,7 @@
 """`measure`, `cat` and `show` take many files or a folder."""
 
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def test_a_folder_its_files_and_their_join_give_one_table(shell, fits):
     assert shell("pinna measure fits/*.h5") == shell("pinna cat fits | pinna measure") == table
     shell("pinna cat fits -o all.h5")
     assert [head is not None for head in pinna.load(shell.folder / "all.h5").head] == [False] * 2 + [True] * 4
-    assert "scanned heads  2" in shell("pinna show all.h5")
+    assert re.search("scanned heads +2", shell("pinna show all.h5"))
 
 
 def test_show_describes_each_and_draws_the_first_ears_of_all(shell, fits):

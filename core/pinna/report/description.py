@@ -11,7 +11,7 @@ import numpy as np
 from pinna.aliases import Note
 from pinna.data.ears import SIDES, Ears
 from pinna.data.fields import TEXT
-from pinna.data.fits import Fits
+from pinna.data.fits import Fits, without_heads
 from pinna.data.head import Heads
 from pinna.data.history import Histories
 from pinna.data.hrtf import Hrtf
@@ -114,7 +114,7 @@ class _Survey:
         self.count = 0
         self._tallies: dict[str, Counter[str]] = {}
         self._varied: np.ndarray | None = None  # (144,): whether any ear has the parameter off its default
-        self._heads: set[bytes] = set()
+        self.heads: set[bytes | None] = set()  # the digests of fits' heads
 
     def add(self, record: Record) -> None:
         self.count += len(record)
@@ -125,15 +125,15 @@ class _Survey:
             varied = (record.parameters != DEFAULT).any(0)
             self._varied = varied if self._varied is None else self._varied | varied
         if isinstance(record, Fits):
-            self._heads |= {head.digest for head in record.head if head}
+            self.heads |= {head and head.digest for head in record.head}
 
     def facts(self, first: Record) -> list[Fact]:
         start = f", starting with {first.id[0]}" if first.id[0] else ""
         facts = [("rows" if isinstance(first, Table) else "ears", f"{self.count:,}{start}")]
         for name, tally in self._tallies.items():
             facts.append((name, ", ".join(f"{count:,} {value}" for value, count in tally.most_common())))
-        if self._heads:
-            facts.append(("scanned heads", f"{len(self._heads):,}"))
+        if heads := self.heads - {None}:
+            facts.append(("scanned heads", f"{len(heads):,}"))
         if isinstance(first, Views):
             facts.append(("cameras", str(first.cameras)))
         if self._varied is not None:
@@ -181,7 +181,7 @@ def _of_records(batches: Iterable[Record], keep: int) -> Description:
     else:
         facts += survey.facts(first)
         facts += _shape_facts(first) if isinstance(first, Meshes) else []
-        facts += _dataset_facts(first, survey.count)
+        facts += _dataset_facts(first if len(survey.heads) == 1 else without_heads(first), survey.count)
     facts += [("history", _command(entry)) for entry in histories.merged]
     return Description(first.source, facts, first if keep or not _ears_in(first) else None)
 
