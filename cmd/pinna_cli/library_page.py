@@ -5,10 +5,11 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, ForwardRef, Union, get_args, get_origin
 
 import pinna
-from pinna.aliases import Note
+from pinna.aliases import Note, Row
 from pinna.data.fields import GROUP, Fields
 
 # The page's sections, and the packages or modules whose public names each holds. The longest match counts.
@@ -30,6 +31,7 @@ CONSTANTS = {
     "DEFAULT": "The parameters (144,) of the undeformed ear. Change a copy.",
     "__version__": "The release, as text.",
 }
+ALIASES = {"Note": Note, "Row": Row}
 LINE_LENGTH = 116
 
 
@@ -48,11 +50,20 @@ def _section(module: str) -> str:
 
 def _type(annotation: Any) -> str:
     """As it would be written in the source."""
-    if annotation is Note:
-        return "Note"
-    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    text = re.sub(r"ForwardRef\('([^']*)'[^)]*\)", r"\1", text)
-    return re.sub(r"(\w+\.)+(?=\w)|[~']", "", text)
+    for name, alias in ALIASES.items():
+        if annotation == alias:
+            return name
+    arguments = get_args(annotation)
+    if get_origin(annotation) in (Union, UnionType):
+        return " | ".join(map(_type, arguments))
+    if isinstance(annotation, list):
+        return f"[{', '.join(map(_type, annotation))}]"
+    if arguments:
+        return f"{_type(get_origin(annotation))}[{', '.join(map(_type, arguments))}]"
+    if isinstance(annotation, ForwardRef):
+        return annotation.__forward_arg__
+    special = {None: "None", NoneType: "None", ...: "..."}
+    return special.get(annotation) or getattr(annotation, "__name__", str(annotation))
 
 
 def _argument(parameter: inspect.Parameter) -> str:
@@ -123,7 +134,7 @@ def _entry(name: str) -> Iterator[str]:
     yield _own_docstring(thing)
     if is_record:
         base = thing.__base__.__name__
-        yield f"It has all that `{base}` has." if base in pinna.__all__ else ""
+        yield f"It has all that `{base}` has." if base in dir(pinna) else ""
         yield _fields(thing)
     if inspect.isclass(thing):
         yield "\n".join(_members(thing))

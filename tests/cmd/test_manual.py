@@ -8,6 +8,7 @@ import pytest
 import typer
 
 import pinna
+from pinna_cli.library_page import library_page
 from pinna_cli.main import COMMANDS, app
 from pinna_cli.reference import reference
 
@@ -50,6 +51,7 @@ def test_the_librarys_examples_run(shell):
     (shell.folder / "example.py").write_text("".join(blocks(ROOT / "docs/library.md", "python")))
     moved, predicted, level, distance = map(float, shell("python example.py").split())
     assert 1 < moved < 2.5 and predicted < 0.01 and level > 3 and distance > 0
+    assert "template,hausdorff" in (shell.folder / "summary.csv").read_text()
 
 
 def test_every_documented_command_line_parses():
@@ -80,9 +82,14 @@ def test_links_lead_somewhere():
             ], (page, target)
 
 
-def test_every_public_name_is_documented():
-    text = (ROOT / "docs/library.md").read_text()
-    assert [name for name in pinna.__all__ if not re.search(rf"`{name}\b", text) or getattr(pinna, name) is None] == []
+def test_the_librarys_page_is_current_and_explains_every_name():
+    page = library_page()
+    assert (ROOT / "docs/library.md").read_text() == page, "run `make reference`"
+    assert sorted(re.findall(r"^### `(\w+)`", page, re.MULTILINE)) == sorted(pinna.__all__)
+    public = [getattr(pinna, name) for name in pinna.__all__]
+    assert [
+        each for each in public if callable(each) and (each.__doc__ or "(").startswith(("(", f"{each.__name__}("))
+    ] == []
 
 
 def test_version_and_completion(shell):

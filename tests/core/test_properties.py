@@ -96,7 +96,7 @@ def test_any_ids_give_distinct_names_inside_the_folder(ids):
 
 
 def whole(place):
-    return describe(pinna.read(place), 4)
+    return next(describe(place))
 
 
 READERS = {
