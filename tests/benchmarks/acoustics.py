@@ -6,7 +6,6 @@ DATA has acoustics/*_reference.npz, ears/raw/berlin_head.ply, people/ and tools/
 NumCalc program, that is timed too.
 """
 
-import os
 import resource
 import subprocess
 import sys
@@ -16,30 +15,29 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import numpy as np
 
 import pinna
-from pinna.data.directions import spherical
-from pinna.data.hrtf import decibels
-from pinna.data.joining import regroup
-from pinna.exchange.mesh2hrtf import write_project
-from pinna.fitting.scans import fit_batch
-from pinna.geometry.validity import is_valid_solid
 
 BERLIN_CANALS = np.array([[0, 66.2, 0], [3, -66.3, 0]])  # mm; model-labelled
 
 
 def apart(a, b):
     """The mean difference in dB at each frequency, of spectra (directions, frequencies)."""
-    return np.abs(decibels(a) - decibels(b)).mean(0).round(3)
+    return np.abs(20 * np.log10(np.abs(a / b))).mean(0).round(3)
+
+
+def positions_of(points):
+    """Azimuth and elevation in degrees and the radius, of points (n, 3) in metres."""
+    radii = np.linalg.norm(points, axis=1)
+    x, y, z = points.T
+    return np.c_[np.degrees(np.arctan2(y, x)), np.degrees(np.arcsin(z / radii)), radii]
 
 
 def run_numcalc(program, head, settings, positions):
     """Its HRTFs (directions, frequencies) and CPU seconds."""
     with tempfile.TemporaryDirectory() as folder:
-        write_project(Path(folder, "project"), head, settings, positions)
+        pinna.write_mesh2hrtf(Path(folder, "project"), head, settings, positions=positions)
         source, before = Path(folder, "project/NumCalc/source_1"), resource.getrusage(resource.RUSAGE_CHILDREN)
         subprocess.run([program], cwd=source, check=True, capture_output=True)
         seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
@@ -55,7 +53,7 @@ def references(data, numcalc=None):
         mesh = pinna.Mesh(1000 * stored["vertices"], stored["faces"].astype(np.int64))
         head = pinna.Head(mesh, {"left": mesh.vertices[mesh.faces[stored["source_face"]]].mean(0)})
         settings = pinna.Settings(frequencies=tuple(stored["frequencies"]), keep_mesh=True)
-        start, positions = time.process_time(), spherical(stored["points"])
+        start, positions = time.process_time(), positions_of(stored["points"])
         ours = pinna.hrtf(head, settings, positions=positions).values[:, 0]
         seconds = time.process_time() - start
         print(
@@ -72,7 +70,7 @@ def references(data, numcalc=None):
 
 def berlin(data):
     scan = pinna.read_mesh(f"{data}/ears/raw/berlin_head.ply")
-    return scan, fit_batch(pinna.fit(scan), scan, "berlin")
+    return scan, pinna.fit_batch(pinna.fit(scan), scan, "berlin")
 
 
 def fineness(data):
@@ -93,7 +91,7 @@ def scan(data):
     settings, heads = pinna.Settings(highest=16000), {"detail": fit, "parameters": plain, "template": template}
     heads = {name: pinna.head([batch]) for name, batch in heads.items()}
     # The scan goes into the fitted heads' frame, which the two canals and the ears' axes give.
-    transforms = fit.rows["transform"]
+    transforms = fit.transform
     own = pinna.Mesh((raw.vertices - transforms[:, :3, 3].mean(0)) @ transforms[0, :3, :3], raw.faces)
     # The true ears keep their own microphones, so that a fit also answers for where it puts them.
     canals = (BERLIN_CANALS - transforms[:, :3, 3].mean(0)) @ transforms[0, :3, :3]
@@ -111,7 +109,7 @@ def measured(data):
     pairs = {"ears/raw/berlin_head.ply": "hutubs/pp96.sofa", "people/heads/P0039.ply": "heads/P0039_measured.sofa"}
     for scan_name, sofa_name in pairs.items():
         scan, own = pinna.read_mesh(f"{data}/{scan_name}"), f"{data}/people/{sofa_name}"
-        head = pinna.head([fit_batch(pinna.fit(scan), scan, "head")])
+        head = pinna.head([pinna.fit_batch(pinna.fit(scan), scan, "head")])
         with tempfile.TemporaryDirectory() as folder:
             pinna.write_sofa(path := f"{folder}/ours.sofa", pinna.hrtf(head, positions=pinna.read_sofa(own).positions))
             print(scan_name, score_hrtf.score(score_hrtf.read(path), score_hrtf.read(own)))
@@ -121,7 +119,8 @@ def measured(data):
 
 
 def heads(ears=100):
-    made = [is_valid_solid(pinna.head([ear]).mesh) for ear in regroup(pinna.sample(int(ears), 3, ["all"]), 1)]
+    drawn = (ear for batch in pinna.sample(int(ears), 3, ["all"]) for ear in batch.parts(1))
+    made = [pinna.is_valid_solid(pinna.head([ear]).mesh) for ear in drawn]
     print(f"{sum(made)} of {len(made)} are closed, manifold and free of self-intersections")
 
 

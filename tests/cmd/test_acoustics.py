@@ -46,7 +46,7 @@ def test_libmysofa_accepts_it(shell, solved):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_solve_ends_with_the_same_result(shell, solved, stop):
     # With saves at every step, the first one shows that the run is under way.
-    eager = "import pinna_cli.solving as s, pinna_cli.main as m; s.SAVE_SECONDS = 0; m.main()"
+    eager = "import pinna.solver.resuming as s, pinna_cli.main as m; s.SAVE_SECONDS = 0; m.main()"
     line = f"hrtf {solved}/head.h5 {QUICK} -o me.sofa"
     with subprocess.Popen(["python", "-c", eager, *line.split()], cwd=shell.folder, env=shell.environment) as process:
         while not (shell.folder / "me.surface.h5").exists():

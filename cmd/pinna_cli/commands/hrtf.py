@@ -1,12 +1,54 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pinna_cli.options import Force, Processor, Scheduler, Units, numbers, refuse_unused
 
+if TYPE_CHECKING:
+    from pinna.data.head import Head
+    from pinna.data.record import Record
+
 Ear = StrEnum("Ear", ["left", "right", "both"])
+Point = tuple[float, ...]
+
+EXCLUSIVE = ("frequencies", "rate"), ("frequencies", "taps"), ("frequencies", "highest"), ("keep_mesh", "fineness")
+
+
+def _given_settings(**options: Any) -> dict[str, Any]:
+    """The fields of `Settings` that were asked for."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for first, second in EXCLUSIVE:
+        if first in given and second in given:
+            raise typer.BadParameter(f"--{first.replace('_', '-')} and --{second} exclude each other; give one")
+    return given
+
+
+def _read(source: Path | None, units: str | None, has_microphones: bool) -> "Record":
+    """The input, with a mesh file in its unit."""
+    from pinna.data.joining import only_ear
+    from pinna.files.meshes import READABLE, format_of
+    from pinna_cli.inputs import Source
+
+    if source and format_of(source) in READABLE:
+        if units is None and format_of(source) != "glb":
+            units = "mm"  # the microphones share it, so it is not guessed
+    elif has_microphones:
+        units = None  # it is the microphones' alone
+    return only_ear(Source([source], units=units).read(source), "a head", "give one head")
+
+
+def _head(record: "Record", microphones: list[Point], units: str | None) -> "Head":
+    """The input as a head, with the given microphones, and with this command in its history."""
+    from dataclasses import replace
+
+    from pinna.solver.given import as_head, place_microphones
+    from pinna_cli.messages import say
+    from pinna_cli.outputs import this_step
+
+    head = place_microphones(record, microphones, units or "mm", say) if microphones else as_head(record)
+    return replace(head, history=(*head.history, this_step()))
 
 
 def run(
@@ -64,34 +106,36 @@ def run(
     """
     from dataclasses import replace
 
-    import numpy as np
-
-    from pinna.data.head import Head
-    from pinna.data.joining import only_ear
-    from pinna.errors import PinnaError
+    from pinna.data.surface import StoredSolution
+    from pinna.exchange.mesh2hrtf import write_mesh2hrtf
     from pinna.files.grids import read_grid
-    from pinna.files.meshes import MILLIMETRES, READABLE, format_of
     from pinna.files.sofa_writing import write_sofa
     from pinna.gpu import own_kernels_on_gpu
-    from pinna.heads.checking import checked, with_microphones
-    from pinna.solver.responses import check_outside, responses
-    from pinna.solver.solution import Settings, Solution
-    from pinna_cli.inputs import Source
+    from pinna.solver.pipeline import hrtf
+    from pinna.solver.settings import Settings
+    from pinna.solver.solution import Solution
     from pinna_cli.messages import say
     from pinna_cli.outputs import claim, claim_folder, this_step
-    from pinna_cli.solving import export, finish, for_this_solver, started, surface_of
+    from pinna_cli.solving import shown_progress
 
-    options: dict[str, Any] = {"rate": rate, "taps": taps, "highest": highest, "speed": speed, "fineness": fineness}
-    options |= {"frequencies": numbers(frequencies, "--frequencies") or None, "keep_mesh": keep_mesh or None}
-    given = {name: value for name, value in options.items() if value is not None}
-    for first, second in [("frequencies", name) for name in ("rate", "taps", "highest")] + [("keep_mesh", "fineness")]:
-        if first in given and second in given:
-            raise typer.BadParameter(f"--{first.replace('_', '-')} and --{second} exclude each other; give one")
-    points = [np.array(numbers(point, "--microphone", 3)) for point in microphone or ()]
+    given = _given_settings(
+        rate=rate,
+        taps=taps,
+        highest=highest,
+        speed=speed,
+        fineness=fineness,
+        frequencies=numbers(frequencies, "--frequencies") or None,
+        keep_mesh=keep_mesh or None,
+    )
+    microphones = [numbers(point, "--microphone", 3) for point in microphone or ()]
+    unit = str(units) if units else None
     if mesh2hrtf and output:
         raise typer.BadParameter("--mesh2hrtf writes no SOFA file; leave out -o")
-    if (output := output or Path("hrtf.sofa")).suffix.lower() != ".sofa":
+    output = output or Path("hrtf.sofa")
+    if output.suffix.lower() != ".sofa":
         raise typer.BadParameter("end the name in .sofa", param_hint="-o")
+
+    # All that can be refused is, before the input is waited for.
     inputs = [source, Path(grid)]
     if mesh2hrtf:
         refuse_unused(context, "with --mesh2hrtf, which solves nothing", "resume", "memory", "device", "scheduler")
@@ -100,35 +144,43 @@ def run(
         claim(output, force, inputs)
     if not scheduler:
         own_kernels_on_gpu(device)
-    settings, positions = Settings(**given), read_grid(grid, radius)
+    settings = Settings(**given) if given else None
+    positions = read_grid(grid, radius)
 
-    unit = units and str(units)
-    if source and format_of(source) in READABLE:
-        unit = unit or (None if format_of(source) == "glb" else "mm")  # the microphones share it, so it is not guessed
-    elif points:
-        unit = None  # it is the microphones' alone
-    batch = only_ear(Source([source], units=unit).read(source), "a head", "give one head")
-    if batch.kind == "surface":
-        if given or points or mesh2hrtf:
-            raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
-        solution = for_this_solver(Solution.of(batch), batch.source)
-        if solution.progress[0] < solution.progress[1]:
-            state = source if source and source.is_file() else claim(surface_of(output), force, inputs)
-            finish(solution, state, memory, str(device), scheduler)
-        solution = solution.only(ear)
-    else:
-        if batch.kind != "meshes":
-            raise PinnaError(f"{batch.source} holds {batch.contents}, but this needs a head; `pinna head` makes that")
-        head = Head.of(batch)
-        if points:
-            head = with_microphones(head, points, MILLIMETRES[units or "mm"], say)
-        head = checked(head, ear, say)
-        check_outside(head.mesh, positions)
-        if mesh2hrtf:
-            return export(mesh2hrtf, head, settings, positions)
-        state = claim(surface_of(output), True, inputs)
-        solution = started(head, settings, state, resume, force)
-        finish(solution, state, memory, str(device), scheduler, force and not resume)
-    result = responses(solution, positions)
-    write_sofa(output, replace(result, history=tuple(dict.fromkeys((*result.history, this_step())))))
+    record = _read(source, unit, bool(microphones))
+    is_surface = isinstance(record, StoredSolution)
+    if is_surface and (given or microphones or mesh2hrtf):
+        raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
+    head = record if is_surface else _head(record, microphones, unit)
+
+    if mesh2hrtf:
+        mesh = write_mesh2hrtf(mesh2hrtf, head, settings, str(ear), positions, note=say)
+        say(f"wrote a project of {len(mesh.faces):,} faces; run NumCalc in each folder of {mesh2hrtf / 'NumCalc'}")
+        return
+
+    surface = output.with_name(f"{output.stem}.surface.h5")
+    if not is_surface:
+        claim(surface, True, inputs)  # whether it may be continued or replaced is for `hrtf` to say
+    elif source and source.is_file():
+        surface = source
+    elif not Solution.of(record).is_finished:
+        claim(surface, force, inputs)
+
+    with shown_progress(bool(scheduler), starts_over=force and not resume and not is_surface) as progress:
+        result = hrtf(
+            head,
+            settings,
+            str(ear),
+            positions,
+            str(device),
+            note=say,
+            surface=surface,
+            resume=resume,
+            force=force,
+            memory=memory,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    history = dict.fromkeys((*result.history, this_step()))  # a solve that was not resumed has this step already
+    write_sofa(output, replace(result, history=tuple(history)))
     say(f"wrote {len(positions):,} directions of the {' and '.join(result.sides)} ear to {output}")

@@ -18,18 +18,37 @@ def _from_csv(path: Path) -> np.ndarray:
     for name in COLUMNS:
         if name not in cells:
             raise PinnaError(f"{path} has no column {name}; give the header azimuth,elevation,radius (degrees, metres)")
-    return np.transpose(
-        [[sheet.number(cell, line, name) for cell, line in zip(cells[name], lines)] for name in COLUMNS]
-    )
+    columns = [[sheet.number(cell, line, name) for cell, line in zip(cells[name], lines)] for name in COLUMNS]
+    return np.transpose(columns)
+
+
+def _at_radius(positions: np.ndarray, radius: float | None) -> np.ndarray:
+    if radius is None:
+        return positions
+    angles = positions[:, :2]
+    return np.c_[angles, np.full(len(angles), radius)]
 
 
 def read_grid(grid: str | Path, radius: float | None = None) -> np.ndarray:
-    """(n, 3) in degrees and metres, from a name, a SOFA file or CSV. `radius` replaces their own."""
+    """Source positions (n, 3): azimuth and elevation in degrees, and the radius in metres.
+
+    `grid` is "sphere", "horizontal" or "median", a SOFA file, or CSV with the header azimuth,elevation,radius.
+    `radius`, in metres, replaces a file's own, or the 1.5 m of a named grid.
+    """
     if str(grid) in GRIDS:
         return named_grid(str(grid), RADIUS_M if radius is None else radius)
-    if not (path := Path(grid)).exists():
+    path = Path(grid)
+    if not path.exists():
         raise PinnaError(f"there is no grid {grid}; give a SOFA or CSV file, or one of {', '.join(GRIDS)}")
     positions = read_positions(path) if path.suffix.lower() == ".sofa" else _from_csv(path)
-    return checked_grid(
-        positions if radius is None else np.c_[positions[:, :2], np.full(len(positions), radius)], str(path)
-    )
+    return checked_grid(_at_radius(positions, radius), str(path))
+
+
+def source_positions(given: np.ndarray | str | Path | None, radius: float | None = None) -> np.ndarray:
+    """The same from whatever a caller may give: such rows, a name or a file, or None for the whole sphere."""
+    if given is None:
+        return read_grid("sphere", radius)
+    if isinstance(given, str | Path):
+        return read_grid(given, radius)
+    rows = checked_grid(np.asarray(given), "the grid")
+    return checked_grid(_at_radius(rows, radius), "the grid")

@@ -1,36 +1,130 @@
 """From a head to its HRTF in one call."""
 
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
 import numpy as np
 
 from pinna.aliases import Note
+from pinna.cluster import cluster
 from pinna.data.head import Head
 from pinna.data.hrtf import Hrtf
-from pinna.errors import warn
-from pinna.gpu import own_kernels_on_gpu
+from pinna.data.record import Record
+from pinna.data.surface import StoredSolution
+from pinna.errors import PinnaError, check_choice, ignore, warn
+from pinna.files.grids import source_positions
+from pinna.gpu import DEVICES, own_kernels_on_gpu
 from pinna.heads.checking import checked
-from pinna.solver.responses import responses
+from pinna.solver.given import as_head
+from pinna.solver.responses import check_outside, responses
+from pinna.solver.resuming import earlier_solution, for_this_solver, kept_in
+from pinna.solver.settings import Settings
 from pinna.solver.simulation import Simulation
-from pinna.solver.solution import Settings, Solution
+from pinna.solver.solution import Solution
 
 
-def solve(
-    head: Head, settings: Settings | None = None, ear: str = "both", device: str = "auto", note: Note = warn
-) -> Solution:
-    """Check, grade and solve a head, for its "left" or "right" ear or "both"."""
-    own_kernels_on_gpu(device)  # a device that cannot be used is refused before any work
-    solution = Solution.planned(checked(head, ear, note), settings or Settings(), note)
-    for _ in Simulation(solution, device=device).steps():
-        pass
-    return solution
+@dataclass(frozen=True)
+class SolveProgress:
+    """How far `hrtf` has come.
+
+    `stage` is "grading" before the meshes are made, when nothing else is known yet. It is "starting" once before the
+    first solve, and "solving" after each one. A solve is one ear at one frequency.
+    `done` of `total` solves are finished, and `share` is the fraction of this call's work that is done, from 0 to 1.
+    `faces` is the size of the largest mesh.
+    `gigabytes` is the estimated memory of all `threads`, or on a cluster that of each thread.
+    """
+
+    stage: Literal["grading", "starting", "solving"]
+    done: int = 0
+    total: int = 0
+    share: float = 0.0
+    faces: int = 0
+    gigabytes: float = 0.0
+    threads: int = 0
+
+
+def _finish(
+    solution: Solution, simulation: Simulation, surface: Path | None, progress: Callable[[SolveProgress], object]
+) -> None:
+    """Solve what is missing, in place. Whatever ends the run, the solves so far are saved."""
+    done, total = solution.progress
+    start = SolveProgress(
+        "starting",
+        done,
+        total,
+        faces=max(len(band.mesh.faces) for band in solution.bands),
+        gigabytes=simulation.peak_bytes(simulation.threads) / 1e9,
+        threads=simulation.threads,
+    )
+    progress(start)
+    with kept_in(surface, solution) as save_if_due, closing(simulation.steps()) as steps:
+        for count, share in enumerate(steps, done + 1):
+            progress(replace(start, stage="solving", done=count, share=share))
+            save_if_due()
 
 
 def hrtf(
-    head: Head,
+    head: Head | Record,
     settings: Settings | None = None,
     ear: str = "both",
-    positions: np.ndarray | None = None,
+    positions: np.ndarray | str | Path | None = None,
     device: str = "auto",
     note: Note = warn,
+    *,
+    radius: float | None = None,
+    surface: str | Path | None = None,
+    resume: bool = False,
+    force: bool = False,
+    memory: float | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[SolveProgress], object] = ignore,
 ) -> Hrtf:
-    """At positions (n, 3) in degrees and metres, by default on the whole sphere. `note` hears what was repaired."""
-    return responses(solve(head, settings, ear, device, note), positions)
+    """Calculate a head's HRTFs with the boundary-element method.
+
+    `head` is a `Head`, or what `load` gives for a head's file or for a surface file. A surface solution has its own
+    settings, and gives any directions with no new solve. If it is unfinished, it is finished first.
+    `settings` say what is solved, by default impulse responses up to 20 kHz. `ear` is "left", "right" or "both".
+    `positions` are the sources: rows (n, 3) of azimuth and elevation in degrees and the radius in metres, a SOFA or CSV
+    file, or the grid "sphere" (the default), "horizontal" or "median". `radius`, in metres, replaces their own.
+    `device` is "auto", "cpu" or "cuda"; "auto" takes the CPU. `note` hears what was repaired, assumed or resumed.
+
+    `surface` names an HDF5 file that keeps the pressure on the head: every ten seconds, and whatever ends the call.
+    The same call continues from it to the same result, and refuses it if it is of another head, other settings or
+    another solver. `force` starts over instead. `resume` continues even with `force`, and fails if there is no file.
+    If `head` is an unfinished surface solution, that replaces the file as it is solved.
+
+    `memory` is the most that may be used, in GB; by default it is the machine's. `scheduler` is the address of a Dask
+    cluster to solve on. `progress` hears a `SolveProgress` now and then.
+    """
+    check_choice("ear", ear, ("left", "right", "both"))
+    check_choice("device", device, DEVICES)
+    if not scheduler:
+        own_kernels_on_gpu(device)  # a device that cannot be used is refused before any work
+    if resume and surface is None and not isinstance(head, StoredSolution):
+        raise PinnaError("`resume` has no file to continue from; name it as `surface`")
+    path = None if surface is None else Path(surface)
+    positions = source_positions(positions, radius)
+
+    solution: Solution | None = None
+    if isinstance(head, StoredSolution):
+        if settings is not None:
+            raise PinnaError(f"{head.source} is solved with its own settings; leave out `settings`, or give its head")
+        solution = for_this_solver(Solution.of(head), head.source, note)
+    else:
+        settings = settings or Settings()
+        head = checked(as_head(head), ear, note)
+        check_outside(head.mesh, positions)
+        if path:
+            solution = earlier_solution(path, head, settings, resume, force, note)
+        if solution is None:
+            progress(SolveProgress("grading"))
+            solution = Solution.planned(head, settings, note)
+
+    if not solution.is_finished:
+        limit_bytes = memory * 1e9 if memory else None
+        with cluster(scheduler, note) as workers:
+            _finish(solution, Simulation(solution, limit_bytes, device, workers), path, progress)
+    return responses(solution.only(ear), positions)

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from queue import SimpleQueue
 from threading import Event, Lock
 
@@ -13,136 +14,195 @@ import numpy as np
 
 from pinna.errors import PinnaError, check_choice
 from pinna.gpu import DEVICES, within_memory
-from pinna.parallel import Workers, cores, memory
+from pinna.parallel import Workers, cores, memory, one_blas_thread
+from pinna.solver.bands import BandMesh
+from pinna.solver.ewald import EwaldSplit
+from pinna.solver.grid_plan import GridPlan
 from pinna.solver.identity import solver_name
-from pinna.solver.solution import Part, Settings, Solution
-from pinna.solver.solver import HISTORY, Layout, Solver
+from pinna.solver.settings import Settings
+from pinna.solver.solution import Solution
+from pinna.solver.solver import Solver
 
-RUN = 16  # frequencies at most that one thread solves in a row, each starting from those before it
-_BASE_BYTES = 400 << 20
+SWEEP_LENGTH = 16  # frequencies at most; longer sweeps start from better guesses, and shorter ones share out better
+USABLE_MEMORY = 0.9  # of all that the process may have, unless a limit is given
+BASE_BYTES = 400 << 20  # an allowance for Python and its libraries
+PRESSURE_COPIES = 4  # the pressures themselves, and an allowance for saving them
 
 
-@dataclass(frozen=True)
-class Run:
-    """Some neighbouring frequencies (indices) of a part. Runs do not depend on the machine, so neither do results."""
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Neighbouring frequencies of a band, which one thread solves in turn, each starting from those before it.
 
-    part: Part
+    `rows` are their indices in the band, and `step` is the Hz between them. Sweeps do not depend on the machine, or on
+    where a solve was interrupted, so neither do results.
+    """
+
+    band: BandMesh
     rows: np.ndarray
-    step: float  # Hz between them; 0 for given frequencies
+    step: float
 
-    def alone(self) -> "Run":
-        """With no more of its part than it needs, to be sent elsewhere."""
-        part = replace(self.part, frequencies=self.part.frequencies[self.rows], pressure=self.part.pressure[self.rows])
-        return Run(part, np.arange(len(self.rows)), self.step)
+    def alone(self) -> "Sweep":
+        """With a copy of no more of its band than it needs, to be sent elsewhere."""
+        return replace(self, band=self.band.take(self.rows), rows=np.arange(len(self.rows)))
+
+    def missing_rows(self) -> np.ndarray:
+        return self.rows[~self.band.done[self.rows]]
 
     def solve(self, solver: Solver, settings: Settings) -> Iterator[int]:
-        """Fill in the part's pressure, and give each row once it is done."""
-        part, step = self.part, settings.wavenumber(self.step)
-        for row in self.rows[~part.done[self.rows]]:
-            earlier = part.pressure[max(row - HISTORY, self.rows[0]) if step else row : row]
-            pressure = solver.solve(settings.wavenumber(part.frequencies[row]), earlier, step)
+        """Fill in the band's pressure, and give each row once it is done."""
+        band = self.band
+        for row in self.missing_rows():
+            frequency = band.frequencies[row]
+            earlier = band.pressure[self.rows[0] : row]
+            pressure = solver.solve(settings.wavenumber(frequency), earlier, settings.wavenumber(self.step))
             if pressure is None:
                 raise PinnaError(
-                    f"the {part.side} ear did not converge at {part.frequencies[row]:g} Hz;"
+                    f"the {band.side} ear did not converge at {frequency:g} Hz;"
                     " look for slivers, thin gaps and faces that cut each other"
                 )
-            part.pressure[row] = pressure
+            band.pressure[row] = pressure
             yield row
 
 
-def _solved(run: Run, layout: Layout, settings: Settings, device: str, solver: str) -> np.ndarray:
+def _unfinished_sweeps(band: BandMesh, step: float) -> list[Sweep]:
+    """Given frequencies have no equal `step` to predict by, so each is a sweep of its own."""
+    rows = np.arange(len(band.frequencies))
+    count = ceil(len(rows) / SWEEP_LENGTH) if step else len(rows)
+    done = band.done
+    return [Sweep(band, some, step) for some in np.array_split(rows, count) if not done[some].all()]
+
+
+def _solver_for(band: BandMesh, split: EwaldSplit, device: str) -> Solver:
+    return Solver(band.panels, band.flux, band.coupling_weight, split, device)
+
+
+def _solved_on_worker(sweep: Sweep, split: EwaldSplit, settings: Settings, device: str, solver: str) -> np.ndarray:
+    """The sweep's pressures (rows, f). `solver` is the name of the one that sent it."""
     if solver != solver_name():
         raise PinnaError(f"a worker has {solver_name()}, and this machine {solver}; install the same pinna on all")
-    run = run.alone()  # what has crossed the network may be read-only
-    for _ in run.solve(Solver(run.part.panels, run.part.flux, run.part.shares, layout, device), settings):
-        pass
-    return run.part.pressure
+    sweep = sweep.alone()  # what has crossed the network may be read-only
+    with one_blas_thread():
+        for _ in sweep.solve(_solver_for(sweep.band, split, device), settings):
+            pass
+    return sweep.band.pressure
+
+
+class _SharedSolver:
+    """A band's solver, which the first of its sweeps builds and the last one frees."""
+
+    def __init__(self, band: BandMesh, split: EwaldSplit, device: str, sweeps: int) -> None:
+        self._build = partial(_solver_for, band, split, device)
+        self._sweeps_left = sweeps
+        self._solver: Solver | None = None
+        self._lock = Lock()
+
+    @contextmanager
+    def for_one_sweep(self) -> Iterator[Solver]:
+        with self._lock:
+            if self._solver is None:
+                self._solver = self._build()
+            solver = self._solver
+        yield solver
+        with self._lock:
+            self._sweeps_left -= 1
+            if not self._sweeps_left:
+                self._solver = None
 
 
 class Simulation:
-    """What is left to solve of a solution. `peak_bytes` is the estimate for its `threads`."""
+    """What is left to solve of a solution, on `workers` or else in as many `threads` as fit into `limit_bytes`."""
 
     def __init__(
         self, solution: Solution, limit_bytes: float | None = None, device: str = "auto", workers: Workers | None = None
     ) -> None:
         check_choice("device", device, DEVICES)
-        self.device, self.workers = device, workers
-        self.solution, settings = solution, solution.settings
-        parts = sorted((part for part in solution.parts if not part.done.all()), key=lambda part: -part.frequencies[0])
-        self.layouts = {part: Layout.of(part.panels, settings.wavenumber(part.frequencies[-1])) for part in parts}
-        self.runs = [
-            Run(part, rows, solution.step)
-            for part in parts
-            for rows in np.array_split(
-                np.arange(len(part.frequencies)),
-                -(-len(part.frequencies) // RUN) if solution.step else len(part.frequencies),
-            )
-            if not part.done[rows].all()
-        ]
-        limit = limit_bytes or (np.inf if workers else 0.9 * memory())
-        self.threads = 1 if workers else max(min(cores(), len(self.runs)), 1)
-        while self.threads > 1 and self.peak_bytes > limit:
-            self.threads -= 1
-        if self.runs and self.peak_bytes > limit:
-            raise PinnaError(
-                f"solving needs about {self.peak_bytes / 1e9:.1f} GB, and {limit / 1e9:.1f} GB may be used;"
-                " lower `fineness` or `highest`, or allow more memory"
-            )
+        self._solution = solution
+        self._device = device
+        self._workers = workers
 
-    @property
-    def peak_bytes(self) -> int:
-        layouts = sorted(self.layouts.values(), key=lambda layout: -layout.shared_bytes)
-        solving = self.threads * max((layout.solving_bytes for layout in layouts), default=0)
-        stored = 4 * sum(part.pressure.nbytes for part in self.solution.parts)
-        return _BASE_BYTES + stored + solving + sum(layout.shared_bytes for layout in layouts[: self.threads])
+        bands = [band for band in solution.bands if not band.done.all()]
+        bands.sort(key=lambda band: -band.frequencies[0])  # the dearest first, so that the threads end together
+        wavenumber = solution.settings.wavenumber
+        self._plans = {band: GridPlan.of(band.panels, wavenumber(band.frequencies[-1])) for band in bands}
+        self._sweeps = [sweep for band in bands for sweep in _unfinished_sweeps(band, solution.step)]
 
-    def _here(self) -> Generator[Part, None, None]:
-        finished: SimpleQueue[Part | BaseException] = SimpleQueue()
-        solvers: dict[Part, Solver] = {}
-        stop, locks, users = Event(), {part: Lock() for part in self.layouts}, Counter(run.part for run in self.runs)
+        if workers:  # whose memory is not known here
+            self.threads = self._threads_within(limit_bytes or np.inf, most=1)
+        else:
+            most = max(min(cores(), len(self._sweeps)), 1)
+            self.threads = self._threads_within(limit_bytes or USABLE_MEMORY * memory(), most)
 
-        def work(run: Run) -> None:
-            part = run.part
+    def peak_bytes(self, threads: int) -> int:
+        """An estimate for the worst case, in which each thread is on another of the largest bands."""
+        plans = self._plans.values()
+        largest_shared = sorted((plan.shared_bytes for plan in plans), reverse=True)[:threads]
+        per_thread = max((plan.thread_bytes for plan in plans), default=0)
+        pressures = PRESSURE_COPIES * sum(band.pressure.nbytes for band in self._solution.bands)
+        return BASE_BYTES + pressures + sum(largest_shared) + threads * per_thread
+
+    def _threads_within(self, limit_bytes: float, most: int) -> int:
+        for threads in range(most, 0, -1):
+            if self.peak_bytes(threads) <= limit_bytes or not self._sweeps:
+                return threads
+        raise PinnaError(
+            f"solving needs about {self.peak_bytes(1) / 1e9:.1f} GB, and {limit_bytes / 1e9:.1f} GB may be used;"
+            " lower `fineness` or `highest`, or allow more memory"
+        )
+
+    def _on_threads(self) -> Generator[BandMesh, None, None]:
+        """Gives the band of each frequency that is solved. Closing it waits for the solves that are under way."""
+        sweep_counts = Counter(sweep.band for sweep in self._sweeps)
+        solvers = {
+            band: _SharedSolver(band, plan.split, self._device, sweep_counts[band])
+            for band, plan in self._plans.items()
+        }
+        outcomes: SimpleQueue[BandMesh | BaseException] = SimpleQueue()
+        stop = Event()
+
+        def work(sweep: Sweep) -> None:
             try:
-                with locks[part]:
-                    if part not in solvers:
-                        solvers[part] = Solver(part.panels, part.flux, part.shares, self.layouts[part], self.device)
-                for _ in run.solve(solvers[part], self.solution.settings):
-                    finished.put(part)
-                    if stop.is_set():
-                        return
-                with locks[part]:
-                    users[part] -= 1
-                    if not users[part]:
-                        del solvers[part]
+                with solvers[sweep.band].for_one_sweep() as solver:
+                    for _ in sweep.solve(solver, self._solution.settings):
+                        outcomes.put(sweep.band)
+                        if stop.is_set():
+                            return
             except BaseException as error:
-                finished.put(error)
+                outcomes.put(error)
 
-        pool, count = ThreadPoolExecutor(self.threads), sum(np.sum(~part.done) for part in self.layouts)
-        try:
-            for run in self.runs:
-                pool.submit(work, run)
-            for _ in range(count):
-                if isinstance(outcome := finished.get(), BaseException):
-                    raise outcome
-                yield outcome
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+        done, total = self._solution.progress
+        pool = ThreadPoolExecutor(self.threads)
+        with one_blas_thread():
+            try:
+                for sweep in self._sweeps:
+                    pool.submit(work, sweep)
+                for _ in range(total - done):
+                    outcome = outcomes.get()
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+                    yield outcome
+            finally:
+                stop.set()
+                pool.shutdown(cancel_futures=True)
 
-    def _elsewhere(self, workers: Workers) -> Generator[Part, None, None]:
-        task = partial(_solved, settings=self.solution.settings, device=self.device, solver=solver_name())
-        sent = {workers.executor.submit(task, run.alone(), self.layouts[run.part]): run for run in self.runs}
-        for future in as_completed(sent):
-            run = sent[future]
-            fresh, run.part.pressure[run.rows] = np.sum(~run.part.done[run.rows]), future.result()
-            yield from [run.part] * fresh
+    def _on_workers(self, workers: Workers) -> Generator[BandMesh, None, None]:
+        """The same, with a task for each sweep, which builds its own solver."""
+        task = partial(_solved_on_worker, settings=self._solution.settings, device=self._device, solver=solver_name())
+        sweep_of = {
+            workers.executor.submit(task, sweep.alone(), self._plans[sweep.band].split): sweep for sweep in self._sweeps
+        }
+        for future in as_completed(sweep_of):
+            sweep = sweep_of[future]
+            newly_solved = sweep.missing_rows()
+            sweep.band.pressure[sweep.rows] = future.result()
+            for _ in newly_solved:
+                yield sweep.band
 
     def steps(self) -> Generator[float, None, None]:
-        """Solve in place, and give the share of the work that is done after each frequency. Closing it stops."""
-        total, done = sum(layout.cost * np.sum(~part.done) for part, layout in self.layouts.items()), 0.0
-        parts = self._elsewhere(self.workers) if self.workers else self._here()
-        with closing(parts), within_memory("lower `fineness` or `highest`"):
-            for part in parts:
-                done += self.layouts[part].cost
-                yield min(done / total, 1.0)
+        """Solve in place, and after each frequency give the fraction of the work that is done. Closing it stops."""
+        total_cost = sum(plan.cost * np.count_nonzero(~band.done) for band, plan in self._plans.items())
+        cost = 0.0
+        solved_bands = self._on_workers(self._workers) if self._workers else self._on_threads()
+        with closing(solved_bands), within_memory("lower `fineness` or `highest`"):
+            for band in solved_bands:
+                cost += self._plans[band].cost
+                yield min(float(cost / total_cost), 1.0)

@@ -1,145 +1,178 @@
 """The reciprocal Burton-Miller boundary-element method, with one pressure for each face of a rigid closed mesh.
 
 The faces at the microphone vibrate, and by reciprocity the sound that reaches a point is that point's HRTF. With
-G = exp(ikr) / 4πr, q = ∂p/∂n, and S, K, K' and N the four boundary operators, the equation at each face's centre is
+G = exp(ikr) / 4πr and the flux q = ∂p/∂n, the equation at each face's centre is
 
     (1/2 − K − i c N) p = −(S + i c (1/2 + K')) q.
 
-Burton and Miller's c is 1/k. The operator is never stored whole: see `split`.
+The four boundary operators are
+
+    S q = ∫ G q dS           the single layer       K' q = ∂(S q)/∂n_x    the adjoint double layer
+    K p = ∫ ∂G/∂n_y p dS     the double layer       N p = ∂(K p)/∂n_x     the hypersingular operator.
+
+The coupling c keeps the solution unique at the resonances of the head's interior. Burton and Miller's is 1/k, and here
+each face has its own weight on that. K + i c N is never stored whole. It is applied by the particle-mesh Ewald method:
+`ewald` splits G, `near` holds the short-range part as a sparse matrix, and `far` applies the smooth part by FFT.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, gmres
-from scipy.spatial import cKDTree
 
 from pinna.gpu import own_kernels_on_gpu
 from pinna.kernels import kernel
-from pinna.solver.far import Far, grid_shape, padded_shape
-from pinna.solver.near import Near
-from pinna.solver.panels import Panels, dot, minus, static_integrals
+from pinna.solver.ewald import EwaldSplit
+from pinna.solver.far import FarField
+from pinna.solver.integrals import static_integrals
+from pinna.solver.near import NearField
+from pinna.solver.panels import PanelArrays, Panels, Quadrature
 from pinna.solver.preconditioner import Preconditioner
-from pinna.solver.split import REACH, Split
+from pinna.solver.vectors import dot, minus, norm
 
-TOLERANCE = 3e-4
-HISTORY = 6  # earlier solutions from which the next is guessed
-RESTART, RESTARTS = 100, 4
-CELLS_PER_WAVE = 4.5
-PART_CELLS = 1.4  # the longest part of a panel that three quadrature points serve
-_NANOSECONDS = 10, 0.7  # that a product takes for each cell of the padded grid, and for each near pair
+TOLERANCE = 3e-4  # of the weighted residual, relative to the right-hand side; a smaller one takes more iterations
+RESTART = 100  # iterations in a cycle of GMRES, each of which keeps a vector
+CYCLES = 4  # after so many, a frequency has not converged
+SUB_TRIANGLE_CELLS = 1.4  # the longest side that three quadrature points serve, since G_smooth varies from cell to cell
+HYPERSINGULAR_SIZE = 0.55  # N counts as this over √area in the weight of a row
 
+PREDICTION_DEPTH = 6  # earlier solutions at most, from which the next is guessed
+LEAST_PREDICTION_DEPTH = 3  # with fewer, the last one alone is the guess
+DETOUR = 1.15  # sound creeps around the head, so its path is longer than the straight line
 
-@dataclass(frozen=True)
-class Layout:
-    """The cheapest grid for a mesh, a solve's relative cost, and the memory: once, and for each thread."""
+_TINY_MM = 1e-9  # keeps r above 0
 
-    split: Split
-    cost: float
-    shared_bytes: int
-    solving_bytes: int
-
-    @classmethod
-    def of(cls, panels: Panels, top: float) -> "Layout":
-        extent = np.ptp(panels.corners.reshape(-1, 3), axis=0)
-        cells = min(2 * np.pi / top / CELLS_PER_WAVE, extent.max() / 16) * 0.9 ** np.arange(16)
-        some = panels.centres[:: len(panels) // 400 + 1]
-        pairs = cKDTree(some).count_neighbors(cKDTree(panels.centres), REACH * cells) * len(panels) / len(some)
-        pairs += 60 * len(panels)
-        volumes = np.array([np.prod(padded_shape(grid_shape(extent, cell)), dtype=float) for cell in cells])
-        points = 3 * np.sum(np.ceil(panels.longest / (PART_CELLS * cells[:, None])) ** 2, 1)
-        costs = _NANOSECONDS @ np.array([volumes + 4 * points, pairs])
-        best = costs.argmin()
-        shared = 28 * pairs[best] + 400 * points[best] + 3000 * len(panels)
-        solving = 8 * pairs[best] + 40 * volumes[best] + 8 * (RESTART + 80) * len(panels)
-        return cls(Split(float(cells[best]), top), float(costs[best] * (1 + 4 * top)), int(shared), int(solving))
+Product = Callable[[np.ndarray], np.ndarray]  # of a matrix with a complex vector (f,)
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _driven(panels: tuple, quadrature: tuple, flux: np.ndarray, k: float, coupling: np.ndarray) -> np.ndarray:
-    """The equation's right side."""
-    (corners, centres, normals), (first, points, weights) = panels, quadrature
+def right_hand_side(
+    panels: PanelArrays, quadrature: Quadrature, flux: np.ndarray, k: float, coupling: np.ndarray
+) -> np.ndarray:
+    """(f,): −(S + i c (1/2 + K')) q, summed directly over the few panels that vibrate, by singularity subtraction.
+
+    The part 1/r of 4πG is integrated in closed form. The rest is bounded, and is left to quadrature:
+
+        in S:  (exp(ikr) − 1) / r,    in K':  (exp(ikr) (ikr − 1) + 1) (x − y)·n_x / r³.
+    """
+    corners, centres, normals = panels
+    point_starts, points, weights = quadrature
     out = np.zeros(len(centres), np.complex128)
     for j in np.flatnonzero(flux):
         for i in range(len(centres)):
-            single, _, slope, _ = static_integrals(centres[i], normals[i], corners[j], normals[j], i == j)
-            s, by_normal = complex(single), complex(slope + 2 * np.pi * (i == j))
-            for point in range(first[j], first[j + 1]):
-                d = minus(centres[i], points[point])
-                r = np.sqrt(dot(d, d)) + 1e-9
+            exact = static_integrals(centres[i], normals[i], corners[j], normals[j], i == j)
+            single = complex(exact.single)
+            adjoint = complex(exact.adjoint)
+            for point in range(point_starts[j], point_starts[j + 1]):
+                offset = minus(centres[i], points[point])
+                r = norm(offset) + _TINY_MM
                 wave = complex(np.cos(k * r), np.sin(k * r))
-                s += weights[point] * (wave - 1) / r
-                by_normal += weights[point] * (wave * complex(-1, k * r) + 1) * dot(d, normals[i]) / r**3
-            out[i] -= flux[j] * (s + 1j * coupling[i] * by_normal) / (4 * np.pi)
+                single += weights[point] * (wave - 1) / r
+                adjoint += weights[point] * (wave * complex(-1, k * r) + 1) * dot(offset, normals[i]) / r**3
+            out[i] -= flux[j] * (single + 1j * coupling[i] * adjoint) / (4 * np.pi)
+        out[j] -= 1j * coupling[j] * flux[j] / 2
     return out
 
 
 class Solver:
-    """For one mesh, at any wavenumber up to its layout's. Several threads may solve at once.
+    """The equation on one mesh, at any wavenumber up to the split's `k_max`. Several threads may solve at once.
 
-    `flux` is q on each face, and `shares` each face's c in units of 1/k.
+    `flux` (f,) is q in 1/mm², and `coupling_weight` (f,) is each face's c in units of 1/k.
     """
 
     def __init__(
-        self, panels: Panels, flux: np.ndarray, shares: np.ndarray, layout: Layout, device: str = "cpu"
+        self, panels: Panels, flux: np.ndarray, coupling_weight: np.ndarray, split: EwaldSplit, device: str = "cpu"
     ) -> None:
-        self._panels, self._flux, self._shares = panels, flux, shares
-        self._quadrature = panels.quadrature(PART_CELLS * layout.split.cell)
-        self._near, self._far = (
-            Near(panels, self._quadrature, layout.split),
-            Far(panels, self._quadrature, layout.split),
-        )
+        self._panels = panels
+        self._flux = flux
+        self._coupling_weight = coupling_weight
+        self._quadrature = panels.quadrature(SUB_TRIANGLE_CELLS * split.cell)
+        self._near = NearField(panels, self._quadrature, split)
+        self._far = FarField(panels, self._quadrature, split)
         self._gpu = None
         if own_kernels_on_gpu(device):
-            from pinna.solver.cuda import Operator
+            from pinna.solver.cuda import GpuOperator
 
-            self._gpu = Operator(self._near, self._far)
+            self._gpu = GpuOperator(self._near, self._far)
         self._preconditioner = Preconditioner(panels)
-        # On a closed surface the static K turns a constant into −1/2, and N into 0. What the quadrature and the grid
-        # miss of that would swamp the low frequencies, so it is taken off the diagonal.
-        ones = np.ones(len(panels), np.complex64)
-        self._excess = self._operator(0.0, ones.real.copy())(ones) + 0.5
+        self._row_sum_error = self._static_row_sum_error()
 
-    def _operator(self, k: float, coupling: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    def _layer_operator(self, k: float, coupling: np.ndarray) -> Product:
         """K + i c N."""
         if self._gpu:
             return self._gpu.at(k, coupling)
-        near, far = self._near.at(k, coupling), self._far.at(k, coupling)
+        near = self._near.at(k, coupling)
+        far = self._far.at(k, coupling)
         return lambda p: near @ p + far @ p
 
-    def _guess(self, earlier: np.ndarray, step: float) -> np.ndarray:
-        """The next solution, by linear prediction once each face's delay from the source is taken out."""
-        source = self._panels.centres[np.argmax(np.abs(self._flux))]
-        turn = np.exp(1.15j * step * np.linalg.norm(self._panels.centres - source, axis=1))  # paths are curved
-        past = np.array([p * turn**age for age, p in enumerate(earlier[::-1][:HISTORY], 1)]).T
-        if past.shape[1] < 3:
-            return past[:, 0].astype(np.complex64)
-        weighted = past * np.sqrt(self._panels.areas)[:, None]
+    def _static_row_sum_error(self) -> np.ndarray:
+        """(f,): the errors of K's row sums as the real part, and of N's as the imaginary part.
+
+        By Gauss's identity, on a closed surface at k = 0, K turns a constant 1 into −1/2, and N turns it into 0. What
+        the quadrature and the grid miss of that would swamp the low frequencies.
+        """
+        count = len(self._panels)
+        static = self._layer_operator(0.0, np.ones(count, np.float32))
+        return static(np.ones(count, np.complex64)) + 1 / 2
+
+    def _left_hand_side(self, k: float, coupling: np.ndarray) -> Product:
+        """1/2 − K − i c N, with the errors of the row sums taken off the diagonals of K and N."""
+        layers = self._layer_operator(k, coupling)
+        diagonal = 1 / 2 + self._row_sum_error.real + 1j * coupling * self._row_sum_error.imag
+        return lambda p: diagonal * p - layers(p)
+
+    def _row_weights(self, coupling: np.ndarray) -> np.ndarray:
+        """(f,): √area over the rough size of the diagonal, so that the residual measures pressure on the skin."""
+        sizes = np.sqrt(self._panels.areas)
+        diagonal = np.hypot(1 / 2, HYPERSINGULAR_SIZE * coupling / sizes)
+        return (sizes / diagonal).astype(np.float32)
+
+    def _predicted(self, earlier: np.ndarray, k_step: float) -> np.ndarray:
+        """(f,): a guess at the next solution, by linear prediction over frequency.
+
+        A face at the path length d from the source turns its phase by about d Δk a step. That is taken out first: the
+        solution from m steps before becomes u_m = p_m exp(i m d Δk). Least squares over the skin then gives the factors
+        a of u_1 ≈ Σ a_m u_{m+1}, and the guess is Σ a_m u_m.
+        """
+        centres = self._panels.centres
+        source = centres[np.argmax(np.abs(self._flux))]
+        turn = np.exp(1j * DETOUR * k_step * np.linalg.norm(centres - source, axis=1))
+        latest_first = earlier[::-1][:PREDICTION_DEPTH]
+        u = np.array([pressure * turn**steps for steps, pressure in enumerate(latest_first, 1)]).T
+        if len(latest_first) < LEAST_PREDICTION_DEPTH:
+            return u[:, 0].astype(np.complex64)
+        weighted = u * np.sqrt(self._panels.areas)[:, None]
         factors = np.linalg.lstsq(weighted[:, 1:], weighted[:, 0], rcond=TOLERANCE)[0]
-        return (past[:, :-1] @ factors).astype(np.complex64)
+        return (u[:, :-1] @ factors).astype(np.complex64)
 
-    def solve(self, k: float, earlier: np.ndarray | tuple = (), step: float = 0.0) -> np.ndarray | None:
-        """Each face's pressure, or None if it does not converge. `earlier` holds those at equal steps below k."""
-        panels, quadrature, coupling = self._panels, self._quadrature, (self._shares / k).astype(np.float32)
-        layers, inverse = self._operator(k, coupling), self._preconditioner.at(k, coupling)
-        diagonal = 0.5 + self._excess.real + 1j * coupling * self._excess.imag
+    def solve(self, k: float, earlier: np.ndarray | None = None, k_step: float = 0.0) -> np.ndarray | None:
+        """(f,): each face's pressure in 1/mm, or None if it does not converge.
 
-        def apply(p: np.ndarray) -> np.ndarray:
-            return diagonal * p - layers(p)
+        `earlier` (m, f) holds the solutions at k − m k_step, …, k − k_step, which give the first guess p₀. For the
+        equation A p = b, the row weights W and the preconditioner M, restarted GMRES solves
 
-        driven = _driven(
-            (panels.corners, panels.centres, panels.normals),
-            (quadrature.starts, quadrature.points, quadrature.weights),
-            self._flux,
-            k,
-            coupling,
-        ).astype(np.complex64)
-        # Each row counts by its area and by the size of its diagonal, so that the residual measures pressure.
-        scale = (np.sqrt(panels.areas) / np.hypot(0.5, 0.55 * coupling / np.sqrt(panels.areas))).astype(np.float32)
-        start = self._guess(np.asarray(earlier), step) if len(earlier) else np.zeros_like(driven)
-        operator = LinearOperator((len(panels),) * 2, lambda y: scale * apply(inverse(y / scale)), dtype=np.complex64)
-        left, limit = scale * (driven - apply(start) if len(earlier) else driven), np.linalg.norm(scale * driven)
-        change, failed = gmres(operator, left, rtol=0, atol=TOLERANCE * limit, restart=RESTART, maxiter=RESTARTS)
-        pressure = start + inverse(change / scale)
-        return None if failed or not np.isfinite(pressure).all() else pressure
+            W A M⁻¹ W⁻¹ z = W (b − A p₀),    and then    p = p₀ + M⁻¹ W⁻¹ z.
+        """
+        coupling = (self._coupling_weight / k).astype(np.float32)
+        left_hand_side = self._left_hand_side(k, coupling)
+        precondition = self._preconditioner.at(k, coupling)
+        weights = self._row_weights(coupling)
+        b = right_hand_side(self._panels.arrays, self._quadrature, self._flux, k, coupling).astype(np.complex64)
+
+        if earlier is not None and len(earlier):
+            guess = self._predicted(earlier, k_step)
+            residual = b - left_hand_side(guess)
+        else:
+            guess = np.zeros_like(b)
+            residual = b
+
+        def preconditioned(z: np.ndarray) -> np.ndarray:
+            return weights * left_hand_side(precondition(z / weights))
+
+        operator = LinearOperator((len(b), len(b)), preconditioned, dtype=np.complex64)
+        limit = TOLERANCE * np.linalg.norm(weights * b)
+        z, failed = gmres(operator, weights * residual, rtol=0, atol=limit, restart=RESTART, maxiter=CYCLES)
+        pressure = guess + precondition(z / weights)
+        if failed or not np.isfinite(pressure).all():
+            return None
+        return pressure

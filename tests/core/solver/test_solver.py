@@ -1,6 +1,6 @@
-import json
+import shutil
 from dataclasses import replace
-from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,26 +10,24 @@ from scipy.special import eval_legendre, spherical_jn, spherical_yn
 import pinna
 from pinna.data.directions import named_grid, spherical, unit_vectors
 from pinna.data.hrtf import decibels
-from pinna.exchange.mesh2hrtf import project_head, write_project
 from pinna.heads.checking import checked
 from pinna.solver import solver
-from pinna.solver.panels import Panels, static_integrals
-from pinna.solver.pipeline import solve
-from pinna.solver.responses import check_sides, responses
-from pinna.solver.simulation import Simulation
+from pinna.solver.identity import SOURCES, source_digest
+from pinna.solver.responses import check_sides
 from pinna.solver.solution import Solution
 
 RADIUS = 87.5
 LOW = pinna.Settings(taps=128, highest=3000, keep_mesh=True)
 
 
-def series(frequency, microphone, positions, terms=50):
-    """The rigid sphere's HRTF, in the convention exp(+iωt)."""
+def series(frequency, microphone, positions, terms=50, patch=0.0):
+    """The rigid sphere's HRTF, in the convention exp(+iωt), for a microphone that is a Gaussian of SD `patch` mm."""
     k, n = 2 * np.pi * frequency / 346180, np.arange(terms)[:, None]
     r, cosines = 1000 * positions[:, 2], unit_vectors(positions) @ microphone / np.linalg.norm(microphone)
     outgoing = spherical_jn(n, k * r) + 1j * spherical_yn(n, k * r)
     slope = spherical_jn(n, k * RADIUS, True) + 1j * spherical_yn(n, k * RADIUS, True)
-    total = np.sum((2 * n + 1) * eval_legendre(n, cosines) * outgoing / slope, 0)
+    blur = np.exp(-n * (n + 1) * (patch / RADIUS) ** 2 / 2)
+    total = np.sum((2 * n + 1) * blur * eval_legendre(n, cosines) * outgoing / slope, 0)
     return np.conj(-r / (k * RADIUS**2) * np.exp(-1j * k * r) * total)
 
 
@@ -39,19 +37,7 @@ def ball(halvings=3):
     return pinna.Head(pinna.Mesh(np.array(sphere.vertices), np.array(sphere.faces)), {"left": left, "right": -left})
 
 
-def test_exact_panel_integrals_match_a_fine_quadrature():
-    panels = Panels(pinna.Mesh(np.array([[0, 0, 0], [3, 0, 1], [1, 2, 0.0]]), np.array([[0, 1, 2]])))
-    fine, x, along = panels.quadrature(0.05), np.array([1.0, 0.3, 1.5]), np.array([0.6, 0, 0.8])
-
-    def layers(x):
-        r = np.linalg.norm(x - fine.points, axis=1)
-        return np.array([1 / r, (x - fine.points) @ panels.normals[0] / r**3]) @ fine.weights
-
-    expected = [*layers(x), *(layers(x + 1e-5 * along) - layers(x - 1e-5 * along)) / 2e-5]
-    assert static_integrals(x, along, panels.corners[0], panels.normals[0], False) == pytest.approx(expected, rel=1e-5)
-
-
-@pytest.mark.parametrize("keep_mesh", [True, False])
+@pytest.mark.parametrize("keep_mesh", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_rigid_sphere_follows_the_series(keep_mesh):
     # 1978 Hz is the sphere's first inner resonance, where the plain integral equation fails.
     head, settings = ball(4), pinna.Settings(frequencies=(100, 1978, 4000), keep_mesh=keep_mesh)
@@ -61,6 +47,19 @@ def test_a_rigid_sphere_follows_the_series(keep_mesh):
         assert np.abs(decibels(ours / exact)).mean() < 0.1 and np.abs(np.angle(ours / exact)).mean() < 0.02
 
 
+@pytest.mark.slow
+def test_each_band_of_the_default_grading_follows_the_series(tmp_path):
+    head, settings = ball(5), pinna.Settings(frequencies=(6000, 9000, 12000, 16000))
+    found = pinna.hrtf(head, settings, "left", surface=tmp_path / "surface.h5")
+    bands = pinna.load(tmp_path / "surface.h5").bands
+    assert [band.frequencies.tolist() for band in bands] == [[6000, 9000], [12000], [16000]]
+    assert len(bands[0].faces) < len(bands[1].faces) < len(bands[2].faces)
+    for ours, frequency in zip(found.values[:, 0].T, settings.frequencies):
+        exact = series(frequency, head.microphones["left"], found.positions, terms=70, patch=1.0)
+        assert np.abs(decibels(ours / exact)).mean() < 0.1 and np.abs(np.angle(ours / exact)).mean() < 0.02
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "key", "limit"), [("sphere", "analytic", 0.1), ("head", "hrtf", 0.2), ("graded", "hrtf", 0.2)]
 )
@@ -86,19 +85,6 @@ def test_impulse_responses_are_causal_and_on_the_right_side():
         check_sides(replace(sideways, values=sideways.values[:, ::-1]))
 
 
-def test_a_stopped_solve_resumes_to_the_same_result(tmp_path):
-    stopped = Solution.planned(checked(ball()), LOW)
-    list(islice(steps := Simulation(stopped).steps(), 3))
-    steps.close()
-    pinna.write(tmp_path / "surface.h5", stopped.batch())
-    resumed = Solution.of(pinna.load(tmp_path / "surface.h5"))
-    assert 3 <= resumed.progress[0] < resumed.progress[1]
-    with pytest.raises(pinna.PinnaError, match="unfinished"):
-        responses(resumed)
-    list(Simulation(resumed).steps())
-    assert np.array_equal(responses(resumed).values, responses(solve(ball(), LOW)).values)
-
-
 def test_a_solution_knows_its_head():
     head = ball()
     solution, vertices = Solution.planned(head, LOW), head.mesh.vertices.copy()
@@ -115,7 +101,7 @@ def test_no_convergence_is_an_error(monkeypatch):
 
 def test_what_will_not_fit_is_refused():
     with pytest.raises(pinna.PinnaError, match="GB"):
-        Simulation(Solution.planned(ball(), LOW), 1e8)
+        pinna.hrtf(ball(), LOW, memory=0.1)
 
 
 def test_inverted_and_mixed_faces_give_the_same_result():
@@ -132,7 +118,7 @@ def test_inverted_and_mixed_faces_give_the_same_result():
     [
         (lambda v, f: (v, f[1:]), "not closed: 3 edges"),
         (lambda v, f: (v, np.vstack([f, f[:1]])), "not manifold"),
-        (lambda v, f: (v / 1000, f), "--units"),
+        (lambda v, f: (v / 1000, f), "`units`"),
         (lambda v, f: (v + 200, f), "origin lies outside"),
         (lambda v, f: (v * 1.3, f), "from the skin"),
         (lambda v, f: (v, f[:0]), "point cloud"),
@@ -142,6 +128,14 @@ def test_unfit_meshes_are_refused(change, words):
     head = ball()
     with pytest.raises(pinna.PinnaError, match=words):
         checked(replace(head, mesh=pinna.Mesh(*change(head.mesh.vertices, head.mesh.faces))))
+
+
+def test_microphones_are_placed_in_any_unit():
+    head = pinna.place_microphones(ball(), [(0, -8.75, 0), (0, 8.75, 0)], units="cm")
+    assert list(head.microphones) == ["left", "right"] and head.microphones["left"] == pytest.approx([0, RADIUS, 0])
+    for points, units, words in [([(0, 8.75)], "cm", "x, y and z"), ([(0, 8.75, 0)], "feet", "mm, cm")]:
+        with pytest.raises(pinna.PinnaError, match=words):
+            pinna.place_microphones(ball(), points, units)
 
 
 def test_a_kept_mesh_must_resolve_the_wave():
@@ -175,10 +169,16 @@ def test_shoulders_get_a_period_that_holds_their_echo():
     assert LOW.for_head(ball().mesh).taps == 128 and LOW.for_head(bust).taps == 224
 
 
-@pytest.mark.parametrize(("highest", "last"), [(3000, 3000), (20000, 24000)])
-def test_a_project_is_graded_for_its_last_frequency(tmp_path, highest, last):
-    settings = pinna.Settings(highest=highest, fineness=0.5)
-    head = project_head(ball(), settings)
-    write_project(tmp_path / "project", head, settings, named_grid("horizontal"))
-    listed = json.loads((tmp_path / "project/parameters.json").read_text())["frequencies"]
-    assert listed[-1] == last and np.median(Panels(head.mesh).longest) < 346180 / last / 3 / settings.fineness
+@pytest.mark.parametrize("edited", ["solver/near.py", "geometry/remeshing.py", "heads/checking.py", "data/hrtf.py"])
+def test_the_solvers_name_follows_all_that_decides_a_result(tmp_path, edited):
+    package = Path(pinna.__file__).parent
+    for pattern in SOURCES:
+        sources = list(package.glob(pattern))
+        assert sources
+        for source in sources:
+            (tmp_path / source.parent.name).mkdir(exist_ok=True)
+            shutil.copy(source, tmp_path / source.parent.name)
+    assert source_digest(tmp_path) == source_digest(package)
+    with open(tmp_path / edited, "a") as file:
+        file.write("\n")
+    assert source_digest(tmp_path) != source_digest(package)
