@@ -62,7 +62,7 @@ from .rig.sampling import parameter_batch as parameter_batch
 from .rig.sampling import sample as sample
 from .rig.template import template as template
 from .solver.pipeline import hrtf as hrtf
-from .solver.solution import Settings as Settings
+from .solver.settings import Settings as Settings
 from .sound.binaural import listen as listen
 from .sound.metrics import Metrics as Metrics
 from .sound.metrics import sound_distance as sound_distance
