@@ -61,6 +61,7 @@ from .rig.meshing import mesh as mesh
 from .rig.sampling import parameter_batch as parameter_batch
 from .rig.sampling import sample as sample
 from .rig.template import template as template
+from .solver.given import place_microphones as place_microphones
 from .solver.pipeline import SolveProgress as SolveProgress
 from .solver.pipeline import hrtf as hrtf
 from .solver.settings import Settings as Settings
