@@ -29,6 +29,7 @@ from .exchange.parameter_tables import write_parameters as write_parameters
 from .exchange.reading import load as load
 from .exchange.reading import read as read
 from .files.batch import Batch as Batch
+from .files.grids import read_grid as read_grid
 from .files.mesh_reading import read_mesh as read_mesh
 from .files.mesh_writing import write_mesh as write_mesh
 from .files.mesh_writing import write_meshes as write_meshes
