@@ -42,6 +42,7 @@ from .files.table_writing import write_table as write_table
 from .fitting.scans import fit as fit
 from .fitting.scans import fit_batch as fit_batch
 from .geometry.mesh import Mesh as Mesh
+from .geometry.validity import is_valid_solid as is_valid_solid
 from .heads.making import head as head
 from .judging.comparison import hrtf_distance as hrtf_distance
 from .learning.dataset import pack as pack
