@@ -9,6 +9,8 @@ from pinna_cli.outputs import Paths, claim, destination, print_bytes
 
 
 class SoundSink:
+    """A sound's output. Make it before the work starts, so that it can refuse in time."""
+
     def __init__(self, path: Path | None, default: str, force: bool, inputs: Paths = None) -> None:
         path, self.announce = destination(path, default)
         if path:
@@ -17,7 +19,8 @@ class SoundSink:
 
     def write(self, sound: Sound) -> None:
         if not self.path:
-            return print_bytes(encode(sound))
+            print_bytes(encode(sound))
+            return
         write_sound(self.path, sound)
         if self.announce:
             say(f"wrote {self.path}")

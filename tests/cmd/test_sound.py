@@ -28,8 +28,9 @@ def test_all_six_on_files_and_folders(shell):
         ("b/2.ogg", 1, 22050),
     ):
         record(shell.folder / name, control, rate=rate)
-    (same,) = rows(shell("pinna sound-distance a a --embedder openai/whisper-tiny --json"))
-    assert [same[key] for key in ("l2", "fad", "cpm", "gm", "gmcos", "agm")] == [0] * 6
+    # A copy is analysed anew, while a file against itself is not.
+    (same,) = rows(shell("cp -r a copy; pinna sound-distance a copy --embedder openai/whisper-tiny --json"))
+    assert [same[key] for key in ("l2", "fad", "cpm", "gm", "gmcos", "agm")] == pytest.approx([0] * 6, abs=1e-9)
     near, far = rows(shell("pinna sound-distance a b --metric fad --metric agm --each --json"))
     assert near["embedder"] == "openai/whisper-tiny" and all(20 * near[key] < far[key] for key in ("fad", "agm"))
 

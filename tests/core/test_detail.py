@@ -8,7 +8,7 @@ import pytest
 import pinna
 from pinna.exchange.folders import read_folder, write_folder
 from pinna.metrics.scoring import prediction_pairs
-from pinna.sound.audibility import prediction_trials, sweep
+from pinna.sound.trials import prediction_trials, sweep
 
 CAMERAS = pinna.Cameras.standard(1, 32)
 
@@ -20,6 +20,7 @@ def fit(rig):
     return replace(bare, detail=detail, side=np.array(["right"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["direct", "meshes", "meshes of pinna 0.2", "folder", "dataset"])
 def test_predictions_are_scored_against_the_ear_that_was_drawn(fit, rig, tmp_path, way):
     (source,) = pinna.mesh([fit]) if "meshes" in way else [fit]
@@ -34,14 +35,13 @@ def test_predictions_are_scored_against_the_ear_that_was_drawn(fit, rig, tmp_pat
     pinna.write(path := tmp_path / "predictions.h5", pinna.predict(views, split="all", refine=False))
     true = rig.rest + fit.rows["detail"][0]
     assert next(prediction_pairs(pinna.read(path))).b.vertices == pytest.approx(true, abs=1e-4)
-    assert next(pinna.mesh([prediction_trials([pinna.load(path)], 1)[0].true])).vertices[0] == pytest.approx(
-        true, abs=1e-4
-    )
+    (trial,) = prediction_trials([pinna.load(path)], 1)
+    assert next(pinna.mesh([trial.true])).vertices[0] == pytest.approx(true, abs=1e-4)
 
 
 def test_a_sweep_keeps_the_detail_of_its_base(fit, rig):
     trial = sweep("tragus.scale", None, 4, fit)
-    for ear in (trial.true, *(ear for _, ear in trial.others)):
+    for ear in (trial.true, *(answer.ear for answer in trial.answers)):
         (meshes,) = pinna.mesh([ear], frame="ear")
         assert meshes.as_left().vertices[0] - rig.vertices(ear.parameters[0]) == pytest.approx(fit.rows["detail"][0])
 

@@ -35,4 +35,5 @@ def run(
     if directions:
         refuse_unused(context, "with --directions, which has no localisation", "uncertainty")
     sink = TableSink(output, json, force, [a, b])
-    sink.write(Table.of(hrtf_distance(read_sofa(a, say), read_sofa(b, say), highest, directions, uncertainty, say)))
+    rows = hrtf_distance(read_sofa(a, say), read_sofa(b, say), highest, directions, uncertainty, say)
+    sink.write(Table.of(rows))

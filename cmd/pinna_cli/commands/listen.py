@@ -1,12 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pinna_cli.options import Force, SoundOutput, numbers, refuse_unused
-
-NARROW_HZ = 16000  # an HRTF that ends below this sounds dull
-OFF_DEGREES = 4  # the default grid is nowhere further from a direction
 
 
 def run(
@@ -42,34 +40,38 @@ def run(
     """
     from pinna.files.sofa import read_sofa
     from pinna.files.sounds import read_sound
-    from pinna.sound.binaural import PATHS, listen, nearest, noise_bursts
-    from pinna.sound.textures import known, texture
+    from pinna.sound.binaural import PATHS, Waypoints, listen, noise_bursts
+    from pinna.sound.textures import find_texture, texture
     from pinna_cli import stdin
     from pinna_cli.inputs import place
     from pinna_cli.messages import say
     from pinna_cli.sound_output import SoundSink
 
-    still = azimuth is not None or elevation is not None
-    if still and path:
-        raise typer.BadParameter("give a direction or a --path, not both")
-    points = [(azimuth or 0, elevation or 0)] if still else PATHS.get(path or "circle")
-    route = points or [numbers(point, "--path", 2) for point in str(path).split(":")]
-    sink = SoundSink(output, "listen.wav", force, [sofa, sound, *(same_gain_as or ())])
-    hrtf, others = read_sofa(sofa, say).require_binaural(), [read_sofa(other, say) for other in same_gain_as or ()]
+    route: str | Waypoints
+    if azimuth is not None or elevation is not None:
+        if path:
+            raise typer.BadParameter("give a direction or a --path, not both")
+        route = [(azimuth or 0, elevation or 0)]
+    elif path and path not in PATHS:
+        route = [numbers(point, "--path", 2) for point in path.split(":")]
+    else:
+        route = path or "circle"
+    other_files = same_gain_as or []
+    sink = SoundSink(output, "listen.wav", force, [sofa, sound, *other_files])
+
+    hrtf = replace(read_sofa(sofa, say).require_binaural(), name=str(sofa))
+    others = [read_sofa(file, say) for file in other_files]
     if sound is None and not stdin.brings("a sound", "noise bursts"):
         source = noise_bursts(seconds, round(hrtf.rate))
-    elif sound and not sound.exists() and known(str(sound)):
+    elif sound and not sound.exists() and find_texture(str(sound)):
         source = texture(str(sound), seconds=seconds)
     else:
         refuse_unused(context, "with a recording, which keeps its length", "seconds")
         source = read_sound(place(sound))
-    heard, gain = listen(hrtf, source, route, gain, others)
+
+    notes: list[str] = []  # they describe the output, so they wait until it is written
+    heard, gain = listen(hrtf, source, route, gain, others, notes.append)
     sink.write(heard)
-    if len(source.samples) > 1:
-        inverted = ", the right one inverted, as they would cancel" if source.is_antiphase else ""
-        say(f"mixed the two channels of {source.name} into one source{inverted}")
-    if hrtf.solved_up_to < NARROW_HZ:
-        say(f"{sofa} was solved up to {hrtf.solved_up_to:g} Hz, and the sound fades out above that")
-    if (off := nearest(hrtf, route, 200)[1]) > OFF_DEGREES:
-        say(f"took the nearest directions that {sofa} has, which are up to {off:.0f}° off")
+    for note in notes:
+        say(note)
     say(f"rendered {heard.seconds:.1f} s of {source.name} at a gain of {gain:g} dB")

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,30 @@ from pinna_cli.options import (
     assignments,
     refuse_unused,
 )
+
+if TYPE_CHECKING:
+    from pinna.sound.sensitivity import Subject
+
+
+def _check_usage(context: typer.Context, kind: "Subject", what: list[str], ranks: Path | None) -> None:
+    """Refuse the options and the arguments that do not go with what is studied."""
+    from pinna.sound.sensitivity import Subject
+
+    if kind is Subject.PREDICTIONS:
+        refuse_unused(context, "for predictions", "reach", "base", "settings")
+        if ranks:
+            raise typer.BadParameter("predictions have no settings to rank", param_hint="--ranks")
+    elif kind is Subject.PARAMETER:
+        refuse_unused(context, "for an ear parameter", "ears")
+        if len(what) > 1:
+            raise typer.BadParameter("give one ear parameter")
+    else:
+        refuse_unused(context, "for sounds", "reach", "base", "ears", "sound", "highest", "keep", "rig")
+        if kind is Subject.RECORDINGS:
+            refuse_unused(context, "for a folder of recordings", "settings", "instances", "controls")
+        most_arguments = 2 if kind is Subject.TEXTURE else 1
+        if len(what) > most_arguments:
+            raise typer.BadParameter("give one folder, or one texture and one of its controls")
 
 
 def run(
@@ -61,41 +85,47 @@ def run(
 
     Example: pinna sensitivity wind strength --plot wind.png
     """
-    from pinna.data.parameters import NAMES
-    from pinna.errors import PinnaError
-    from pinna.sound import textures
     from pinna.sound.metrics import Metrics
-    from pinna_cli import experiments
+    from pinna.sound.sensitivity import Stored, Subject, sensitivity
+    from pinna_cli.inputs import Source
+    from pinna_cli.messages import say, status
     from pinna_cli.outputs import TableSink, claim_plot
 
-    first, paths, fixed = what[0], [*map(Path, what), ranks, base], assignments(controls)
+    paths = [*map(Path, what), ranks, base]
+    fixed_controls = assignments(controls)
     sink = TableSink(output, json, force, paths)
     if plot:
         claim_plot(plot, force, paths)
-    of_sounds = Path(first).is_dir() or (textures.known(first) is not None and not Path(first).exists())
-    if not (of_sounds or first in NAMES or Path(first).exists()):
-        raise PinnaError(
-            f"{first} is no texture, ear parameter or file; `pinna texture` and `pinna rig` list the names"
-        )
-    if of_sounds:
-        refuse_unused(context, "for sounds", "reach", "base", "ears", "sound", "highest", "keep", "rig")
-    if Path(first).is_dir():
-        refuse_unused(context, "for a folder of recordings", "settings", "instances", "controls")
-    elif first in NAMES:
-        refuse_unused(context, "for an ear parameter", "ears")
-    elif not of_sounds:
-        refuse_unused(context, "for predictions", "reach", "base", "settings")
-    metrics = Metrics(metric or (), full_band, embedder, seed)
-    if of_sounds:
-        series = experiments.sound_series(what, fixed, settings, instances or 10, seed)
-        sink.write(*experiments.on_sounds(*series, metrics, ranks, plot))
-    else:
-        from pinna.solver.solution import Settings
-        from pinna.sound.audibility import Experiment
-        from pinna_cli.inputs import Source
-        from pinna_cli.messages import say
+    kind = Subject.of(what[0])
+    _check_usage(context, kind, what, ranks)
 
-        inputs, sounds = Source(paths, rig), [textures.texture(sound, fixed, (seed, n)) for n in range(instances or 4)]
-        trials = experiments.ear_trials(what, inputs, base, reach, settings, ears)
-        experiment = Experiment(sounds, metrics, Settings(highest=highest), keep, inputs.rig, say)
-        sink.write(*experiments.on_ears(trials, experiment, ranks, plot))
+    inputs = Source(paths, rig)
+    subject: str | list[Stored] = what[0]
+    if kind is Subject.PREDICTIONS:
+        subject = [inputs.read(Path(name)) for name in what]
+    has_control = kind is Subject.TEXTURE and len(what) > 1
+    solves_hrtfs = kind in (Subject.PARAMETER, Subject.PREDICTIONS)
+    result = sensitivity(
+        subject,
+        what[1] if has_control else None,
+        metrics=Metrics(metric or (), full_band, embedder, seed),
+        ranks=ranks,
+        settings=settings,
+        instances=instances,
+        controls=fixed_controls,
+        seed=seed,
+        reach=reach,
+        base=inputs.read(base) if base else None,
+        ears=ears,
+        texture=sound,
+        highest=highest,
+        keep=keep,
+        rig=inputs.rig,
+        progress=say if solves_hrtfs else status,
+    )
+    status()
+    if plot:
+        from pinna.report.curves import plot_sensitivity
+
+        plot_sensitivity(plot, result)
+    sink.write(*result.sections)

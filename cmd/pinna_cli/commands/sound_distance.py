@@ -25,13 +25,12 @@ def run(
 
     Example: pinna sound-distance calm.wav storm.wav --metric cpm --metric gm
     """
-    from pinna.data.table import Table
-    from pinna.files.sounds import sound_files
-    from pinna.sound.folders import compare, paired
+    from pinna.sound.folders import compare_sounds
     from pinna.sound.metrics import Metrics
     from pinna_cli.messages import say
     from pinna_cli.outputs import TableSink
 
-    sink, pairs = TableSink(output, json, force, [a, b]), paired(sound_files(a), sound_files(b), say)
-    rows = compare(pairs, Metrics(metric or (), full_band, embedder, seed), each)
-    sink.write(Table.of({"id": str(a), "versus": str(b), **row} for row in rows))
+    sink = TableSink(output, json, force, [a, b])
+    for path in (a, b):
+        path.stat()  # a missing one is refused before the embedder loads
+    sink.write(compare_sounds(a, b, Metrics(metric or (), full_band, embedder, seed), each, say))

@@ -21,16 +21,13 @@ def run(
 
     Example: pinna texture drums --set tempo=0.8 -o drums.wav
     """
-    from pinna.sound.textures import TEXTURES, controls_of, known, texture
+    from pinna.sound.textures import texture, texture_name, texture_table
     from pinna_cli.outputs import TableSink
     from pinna_cli.sound_output import SoundSink
 
     if name is None:
         refuse_unused(context, "without a texture's name", "controls", "seconds", "rate", "seed")
-        rows = [
-            {"texture": n, "controls": " ".join(controls_of(n)), "from 0 to 1": f.__doc__} for n, f in TEXTURES.items()
-        ]
-        return TableSink(output, False, force).write(rows)
-    controls_of(name)
-    sink = SoundSink(output, f"{known(name)}.wav", force)
+        TableSink(output, False, force).write(texture_table())
+        return
+    sink = SoundSink(output, f"{texture_name(name)}.wav", force)
     sink.write(texture(name, assignments(controls), seed, seconds, rate))

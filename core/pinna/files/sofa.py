@@ -1,4 +1,4 @@
-"""Reads SOFA files (AES69), which are netCDF-4 and hence HDF5."""
+"""Reads SOFA files (AES69), which are netCDF-4 and hence HDF5, and brings them to pinna's conventions."""
 
 import json
 import re
@@ -9,165 +9,104 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy import fft
 
 from pinna.aliases import Note
 from pinna.data import conventions
-from pinna.data.directions import cartesian, checked_grid, spherical
 from pinna.data.hrtf import Hrtf
 from pinna.errors import PinnaError, warn
 from pinna.files import store
 from pinna.files.batch import KINDS
 from pinna.files.hdf5 import own_dataset
 from pinna.files.heaps import check_file
-from pinna.files.sofa_writing import MICROPHONES, MOST_VALUES, SOLVED_UP_TO, WHOLE_HISTORY
+from pinna.files.sofa_variables import SofaFile, text_attribute
+from pinna.files.sofa_writing import MOST_VALUES, SOLVED_UP_TO, WHOLE_HISTORY
 
-MOST_TAPS = 1 << 16
-RATES = 8000, 768_000
-_NEVER_WRITTEN = 1e36  # netCDF fills in 9.97e36 for whatever it does not find
-
-
-def _text(owner: h5py.HLObject, name: str) -> str:
-    value = owner.attrs.get(name)
-    return value.decode(errors="replace") if isinstance(value, bytes) else value if isinstance(value, str) else ""
+LAST_SWAPPED_ARI_VERSION = 1, 1, 0  # up to here, ARI's toolbox stated the right ear first by default, and held the left
 
 
-def _array(file: h5py.File, name: str, source: str) -> np.ndarray:
-    if (dataset := own_dataset(file, name)) is None:
-        raise PinnaError(f"{source} has no {name} of its own; give a SOFA file of HRIRs or HRTFs")
-    if dataset.size > MOST_VALUES:
-        raise PinnaError(f"{name} of {source} has more than {MOST_VALUES:,} values; give fewer directions")
-    if not (np.abs(values := np.asarray(dataset[()], float)) < _NEVER_WRITTEN).all():
-        raise PinnaError(f"{name} of {source} holds NaN, or values that were never written; copy or make it again")
-    return values
-
-
-def _points(file: h5py.File, name: str, source: str, typed_like: str = "") -> np.ndarray:
-    """Cartesian (n, 3) in metres."""
-    values, kind = _array(file, name, source), _text(file[typed_like or name], "Type")
-    values = (values[..., 0] if values.ndim == 3 else values).reshape(-1, 3)
-    return cartesian(values) if kind.lower() == "spherical" else values
-
-
-def _axes(file: h5py.File, owner: str, source: str) -> np.ndarray:
-    """(n, 3, 3): the rows ahead, left and up of the Listener or the Source."""
-    view = f"{owner}View"
-    ahead = _points(file, view, source) if view in file else np.eye(3)[:1]
-    up = _points(file, f"{owner}Up", source, view) if f"{owner}Up" in file and view in file else np.eye(3)[2:]
-    left = np.cross(up, ahead)
-    axes = np.stack(np.broadcast_arrays(ahead, left, np.cross(ahead, left)), 1)
-    return axes / np.linalg.norm(axes, axis=2, keepdims=True)
-
-
-def _emitters(file: h5py.File, source: str) -> np.ndarray:
-    """(measurements or 1, emitters, 3) metres from the source, where the data have an axis of emitters."""
-    shape: tuple[int, ...] = getattr(file.get("Data.IR", file.get("Data.Real")), "shape", ())
-    if len(shape) < 4:
-        return np.zeros((1, 1, 3))
-    if _text(file["EmitterPosition"], "Type").lower() == "spherical harmonics":
-        if shape[3] > 1:
-            raise PinnaError(f"{source} holds spherical harmonics, not directions; have it evaluated on a grid first")
-        return np.zeros((1, 1, 3))
-    return _points(file, "EmitterPosition", source).reshape(shape[3], 3) @ _axes(file, "Source", source)
-
-
-def _positions(file: h5py.File, source: str) -> np.ndarray:
-    """(measurements or 1, emitters, 3) as the listener sees them. Some laboratories turn the listener."""
-    points = _points(file, "SourcePosition", source)[:, None] + _emitters(file, source)
-    if "ListenerPosition" in file:
-        points = points - _points(file, "ListenerPosition", source)[:, None]
-    seen = points @ _axes(file, "Listener", source).swapaxes(1, 2)
-    return checked_grid(spherical(seen.reshape(-1, 3)).round(9), source).reshape(seen.shape)
-
-
-def _by_direction(values: np.ndarray) -> np.ndarray:
-    """(measurements, ears, n, emitters) as (directions, ears, n)."""
-    return np.moveaxis(values, 3, 1).reshape(-1, *values.shape[1:3])
-
-
-def _with_emitters(values: np.ndarray) -> np.ndarray:
-    return values[..., None] if values.ndim == 3 else values
-
-
-def _impulse_responses(file: h5py.File, source: str) -> np.ndarray:
-    """With the file's delays, in samples, put back into them."""
-    stored = _with_emitters(_array(file, "Data.IR", source))
-    values = _by_direction(stored)
-    delays = np.atleast_3d(_array(file, "Data.Delay", source) if "Data.Delay" in file else 0.0)[:, :, None]
-    delays = _by_direction(np.broadcast_to(delays, stored[:, :, :1].shape)) - delays.min()
-    if (taps := values.shape[2] + int(np.ceil(delays.max()))) > MOST_TAPS:
-        raise PinnaError(f"the responses in {source} have more than {MOST_TAPS:,} samples; give HRIRs, not rooms")
-    if not delays.any():
-        return values
-    return fft.irfft(fft.rfft(values, taps) * np.exp(-2j * np.pi * fft.rfftfreq(taps) * delays), taps)
-
-
-def _history(file: h5py.File) -> tuple[str, ...]:
-    if (whole := own_dataset(file, WHOLE_HISTORY)) is not None and whole.size <= MOST_VALUES:
+def _history(sofa: SofaFile) -> tuple[str, ...]:
+    whole = own_dataset(sofa.file, WHOLE_HISTORY)
+    if whole is not None and whole.size <= MOST_VALUES:
         return tuple(map(str, json.loads(whole[()].tobytes())))
-    return tuple(_text(file, "History").splitlines())
+    return tuple(sofa.attribute("History").splitlines())
 
 
-def _as_stored(file: h5py.File, source: str) -> Hrtf:
-    """With its ears in the file's order, and not yet named."""
-    rate, frequencies = 0.0, np.empty(0)
-    if "Data.Real" in file:
-        values = _by_direction(
-            _with_emitters(_array(file, "Data.Real", source) + 1j * _array(file, "Data.Imag", source))
-        )
-        frequencies = _array(file, "N", source).reshape(values.shape[2])
+def _as_stored(sofa: SofaFile) -> Hrtf:
+    """With its ears in the file's order, and their sides not yet known."""
+    if "Data.Real" in sofa:
+        values = sofa.transfer_functions()
+        frequencies = sofa.array("N").reshape(values.shape[2])
+        rate = 0.0
     else:
-        values = _impulse_responses(file, source)
-        (rate,) = np.unique(_array(file, "Data.SamplingRate", source))
-        if not RATES[0] <= rate <= RATES[1]:
-            raise PinnaError(f"{source} has a rate of {rate:g} Hz; give one from {RATES[0]:,} to {RATES[1]:,}")
-    if not 1 <= values.shape[1] <= 2 or not values.size:
-        raise PinnaError(f"{source} has {values.shape[1]} receivers; give the responses of one or two ears")
-    positions = _positions(file, source)
-    positions = np.broadcast_to(positions, (len(values) // positions.shape[1], *positions.shape[1:])).reshape(-1, 3)
-    receivers = _points(file, MICROPHONES if MICROPHONES in file else "ReceiverPosition", source)
-    microphones = 1000 * np.broadcast_to(receivers, (values.shape[1], 3))
-    labels = Path(source).stem, _history(file)
-    return Hrtf(positions, (), microphones, values, float(rate), frequencies, *labels, origin=_text(file, "Origin"))
+        values = sofa.impulse_responses()
+        frequencies = np.empty(0)
+        rate = sofa.rate()
+    directions, ears, _ = values.shape
+    if not 1 <= ears <= 2 or not values.size:
+        raise PinnaError(f"{sofa.source} has {ears} receivers; give the responses of one or two ears")
+    positions = sofa.positions()
+    emitters = positions.shape[1]
+    return Hrtf(
+        positions=np.broadcast_to(positions, (directions // emitters, emitters, 3)).reshape(-1, 3),
+        sides=(),
+        microphones=np.broadcast_to(sofa.microphones(), (ears, 3)).copy(),
+        values=values,
+        rate=rate,
+        frequencies=frequencies,
+        name=Path(sofa.source).stem,
+        history=_history(sofa),
+        origin=sofa.attribute("Origin"),
+    )
 
 
-def _stated_side(file: h5py.File, microphones: np.ndarray) -> str:
-    """Of the first receiver. ARI's toolbox up to 1.1.0 stated the right ear first by default, and held the left."""
-    version = tuple(map(int, re.findall(r"\d+", _text(file, "APIVersion"))))
-    if len(microphones) == 2 and _text(file, "APIName").startswith("ARI SOFA API") and version <= (1, 1, 0):
-        return "left"
-    return "left" if microphones[0, 1] >= microphones[1:, 1].sum() else "right"
+def _is_from_old_ari_toolbox(sofa: SofaFile) -> bool:
+    version = tuple(map(int, re.findall(r"\d+", sofa.attribute("APIVersion"))))
+    return sofa.attribute("APIName").startswith("ARI SOFA API") and version <= LAST_SWAPPED_ARI_VERSION
 
 
-def _left_first(file: h5py.File, hrtf: Hrtf, source: str, note: Note) -> Hrtf:
+def _stated_side(sofa: SofaFile, microphones: np.ndarray) -> str:
+    """Of the first receiver: by its y against that of the second, or against 0 if it is alone."""
+    y = microphones[:, 1]
+    if len(y) == 1:
+        return "left" if y[0] >= 0 else "right"
+    return "left" if y[0] >= y[1] or _is_from_old_ari_toolbox(sofa) else "right"
+
+
+def _with_left_ear_first(hrtf: Hrtf, sofa: SofaFile, note: Note) -> Hrtf:
     """The data decide which ear is which. Only where they cannot do the stated positions count."""
-    stated = _stated_side(file, hrtf.microphones)
+    stated = _stated_side(sofa, hrtf.microphones)
     first = conventions.side_of_first_ear(hrtf) or stated
     if first != stated:
-        note(f"{source} states the {stated} ear first, but its data are those of the {first}; went by the data")
+        note(f"{sofa.source} states the {stated} ear first, but its data are those of the {first}; went by the data")
     if len(hrtf.microphones) == 1:
         return replace(hrtf, sides=(first,))
-    microphones = hrtf.microphones[np.argsort(-hrtf.microphones[:, 1], kind="stable")]
+    left_to_right = np.argsort(-hrtf.microphones[:, 1], kind="stable")
     values = hrtf.values if first == "left" else hrtf.values[:, ::-1].copy()
-    return replace(hrtf, sides=("left", "right"), microphones=microphones, values=values)
+    return replace(hrtf, sides=("left", "right"), microphones=hrtf.microphones[left_to_right], values=values)
 
 
-def _read(file: h5py.File, source: str, note: Note) -> Hrtf:
-    hrtf, application = _left_first(file, _as_stored(file, source), source, note), _text(file, "ApplicationName")
-    if not hrtf.rate:
-        reversed_phase = conventions.phase_is_reversed(hrtf)
-        if application == "Mesh2HRTF" if reversed_phase is None else reversed_phase:
-            note(f"{source} has time as exp(-iωt), as Mesh2HRTF's transfer functions do; reversed its phase")
-            return replace(hrtf, values=hrtf.values.conj())
-    elif SOLVED_UP_TO in file:
-        return replace(hrtf, solved_up_to=max(_array(file, SOLVED_UP_TO, source).item(), hrtf.bins[1]))
-    elif application == "pinna":
-        return replace(hrtf, solved_up_to=conventions.start_of_fade(hrtf))
-    return hrtf
+def _with_usual_phase(hrtf: Hrtf, sofa: SofaFile, note: Note) -> Hrtf:
+    """Transfer functions with time as exp(+iωt). The data decide, or else the program that wrote them."""
+    is_reversed = conventions.phase_is_reversed(hrtf)
+    if is_reversed is None:
+        is_reversed = sofa.attribute("ApplicationName") == "Mesh2HRTF"
+    if not is_reversed:
+        return hrtf
+    note(f"{sofa.source} has time as exp(-iωt), as Mesh2HRTF's transfer functions do; reversed its phase")
+    return replace(hrtf, values=hrtf.values.conj())
+
+
+def _solved_up_to(hrtf: Hrtf, sofa: SofaFile) -> float:
+    """The end of the band in Hz, which only pinna's own impulse responses have."""
+    if SOLVED_UP_TO in sofa:
+        return max(sofa.array(SOLVED_UP_TO).item(), hrtf.bins[1])
+    if sofa.attribute("ApplicationName") == "pinna":
+        return conventions.start_of_fade(hrtf)
+    return np.inf
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[tuple[h5py.File, str]]:
+def _opened(path: str | Path) -> Iterator[SofaFile]:
     if Path(path).is_dir():
         raise PinnaError(f"{path} is a folder; name a SOFA file (a Mesh2HRTF project has them in Output2HRTF)")
     with store.peeked(path) as (handle, source, is_hdf5):
@@ -176,22 +115,29 @@ def _opened(path: str | Path) -> Iterator[tuple[h5py.File, str]]:
         check_file(handle)
         try:
             with h5py.File(handle, "r") as file, np.errstate(all="ignore"):
-                if _text(file, "Conventions") != "SOFA":
-                    kind = KINDS.get(_text(file, "kind"))
+                if text_attribute(file, "Conventions") != "SOFA":
+                    kind = KINDS.get(text_attribute(file, "kind"))
                     held = kind.contents if kind else "other HDF5 data"
                     raise PinnaError(f"{source} holds {held}, and this needs a SOFA file; `hrtf()` makes one")
-                yield file, source
+                yield SofaFile(file, source)
         except (ValueError, TypeError, IndexError):
             raise PinnaError(f"the variables of {source} do not fit each other; copy or make it again") from None
 
 
 def read_sofa(path: str | Path, note: Note = warn) -> Hrtf:
-    """Impulse responses or transfer functions of one or two ears, the left first. `note` hears what was corrected."""
-    with _opened(path) as (file, source):
-        return _read(file, source, note)
+    """Read the impulse responses or transfer functions of one or two ears, and put the left ear first.
+
+    `path`: a SOFA file, from pinna or any other program.
+    `note`: hears what was corrected: the order of the ears, or the sign of the phase.
+    """
+    with _opened(path) as sofa:
+        hrtf = _with_left_ear_first(_as_stored(sofa), sofa, note)
+        if hrtf.rate:
+            return replace(hrtf, solved_up_to=_solved_up_to(hrtf, sofa))
+        return _with_usual_phase(hrtf, sofa, note)
 
 
 def read_positions(path: str | Path) -> np.ndarray:
     """A SOFA file's sources (n, 3), in degrees and metres."""
-    with _opened(path) as (file, source):
-        return _positions(file, source).reshape(-1, 3)
+    with _opened(path) as sofa:
+        return sofa.positions().reshape(-1, 3)

@@ -1,69 +1,112 @@
-"""How two sets of HRTFs differ, by the measures of the LAP challenge 2024."""
+"""How two sets of HRTFs differ, by the measures of the LAP challenge 2024.
 
+For each direction, with A and B the two transfer functions of one ear:
+
+    itd   |ITD_a − ITD_b| in µs; see `Hrtf.itd`
+    ild   |ILD_a − ILD_b| in dB; see `level_difference`
+    lsd   the log-spectral distance √(mean over linear bins of (20 log₁₀ |A / B|)²) in dB, as a mean over the ears
+
+Means over the directions are unweighted, and levels are not aligned.
+"""
+
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from pinna.aliases import Note, Row
 from pinna.data.directions import unit_vectors
 from pinna.data.hrtf import ITD_CUTOFF_HZ, Hrtf, decibels, level_difference
 from pinna.errors import PinnaError, warn
 from pinna.judging.localisation import NEEDS, UNCERTAINTY, localisation
+from pinna.judging.matching import matched, shared_frequencies
 
 AUDIBLE_HZ = 20, 20000
-EDGES_HZ = 20, 1000, 2000, 4000, 8000, 16000, 20000
-SAME_DEGREES, NEAR_DEGREES = 0.05, 5.0
+BAND_EDGES_HZ = 20, 1000, 2000, 4000, 8000, 16000, 20000, np.inf
+WHOLE_BAND = "all"
+
+Differences = dict[str, np.ndarray]  # each measure (directions,) by its name
 
 
-def matched(a: Hrtf, b: Hrtf, note: Note = warn) -> tuple[Hrtf, Hrtf]:
-    """Both at the directions and ears that they share. Nothing is interpolated."""
-    if not (sides := tuple(side for side in a.sides if side in b.sides)):
-        raise PinnaError(f"{a.name} has the {a.sides[0]} ear and {b.name} the {b.sides[0]}; give the same ear")
-    if a.sides != b.sides:
-        note(f"compared the {sides[0]} ear alone, as one file has no other")
-    swapped = len(a.positions) > len(b.positions)
-    few, many = (b, a) if swapped else (a, b)
-    # The radius only decides between sources in the same direction.
-    here, there = (np.c_[unit_vectors(one.positions), 1e-5 * np.log(one.positions[:, 2])] for one in (few, many))
-    chords, nearest = cKDTree(there).query(here)
-    angles = np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
-    same = angles < SAME_DEGREES
-    kept = np.flatnonzero(same if same.mean() >= 0.5 else angles <= NEAR_DEGREES)
-    if not len(kept):
-        raise PinnaError(
-            f"no direction of {few.name} is within {NEAR_DEGREES:g}° of one of {many.name}; use its `positions`"
-        )
-    if not same.all() or len(here) != len(there):
-        how = "the same" if same[kept].all() else f"the nearest, {angles[kept].mean():.1f}° off on average,"
-        note(f"matched {len(kept):,} of the {len(here):,} directions of {few.name} with {how} of {many.name}")
-    few, many = few.take(kept).of_sides(sides), many.take(nearest[kept]).of_sides(sides)
-    if np.abs(np.log(few.positions[:, 2] / many.positions[:, 2])).max() > 0.01:
-        note(f"left the distances as they are: {few.positions[0, 2]:.3g} m and {many.positions[0, 2]:.3g} m")
-    return (many, few) if swapped else (few, many)
+def _within_solved_band(a: Hrtf, b: Hrtf, highest: float, note: Note) -> float:
+    narrower = min(a, b, key=lambda hrtf: hrtf.solved_up_to)
+    if narrower.solved_up_to >= highest:
+        return highest
+    note(f"compared up to {narrower.solved_up_to:g} Hz, as {narrower.name} was solved no further")
+    return narrower.solved_up_to
 
 
-def common_frequencies(a: Hrtf, b: Hrtf, highest: float, note: Note) -> np.ndarray:
-    if a.rate and b.rate:
-        coarse = max(a, b, key=lambda one: one.bins[1])
-        found = coarse.bins[coarse.bins <= min(a.rate, b.rate) / 2]
-        if not np.array_equal(a.bins, b.bins):
-            note(f"took both spectra at the bins of {coarse.name}, {coarse.bins[1]:.4g} Hz apart")
-    elif a.rate or b.rate:
-        found = (given := a.frequencies if b.rate else b.frequencies)[given <= max(a.rate, b.rate) / 2]
-    else:
-        found = a.frequencies[np.isclose(a.frequencies[:, None], b.frequencies, rtol=1e-4).any(1)]
-    if not len(found := found[(found >= AUDIBLE_HZ[0]) & (found <= highest)]):
+def _compared_frequencies(a: Hrtf, b: Hrtf, highest: float, note: Note) -> np.ndarray:
+    shared = shared_frequencies(a, b, note)
+    frequencies = shared[(shared >= AUDIBLE_HZ[0]) & (shared <= highest)]
+    if not len(frequencies):
         raise PinnaError(f"{a.name} and {b.name} share no frequency up to {highest:g} Hz; solve both at the same ones")
-    return found
+    return frequencies
 
 
-def _spectral(a: np.ndarray, b: np.ndarray, own: np.ndarray) -> dict[str, np.ndarray]:
-    """For each direction, from spectra (directions, ears, bins). `own` marks the ears on the source's side."""
-    distances = np.sqrt(np.mean((decibels(a) - decibels(b)) ** 2, 2))
+def _bands(frequencies: np.ndarray, highest: float) -> Iterator[tuple[str, np.ndarray]]:
+    """The name and the mask of each band that holds a frequency. One on an edge belongs to the band below it."""
+    for low, high in pairwise(np.minimum(BAND_EDGES_HZ, highest)):
+        inside = frequencies <= high
+        if low > BAND_EDGES_HZ[0]:
+            inside &= frequencies > low
+        if inside.any():
+            yield f"{low:g}-{high:g} Hz", inside
+
+
+def _ipsilateral(hrtf: Hrtf) -> np.ndarray:
+    """(directions, ears): whether the source is on the ear's own side. The median plane is on both."""
+    leftwards = unit_vectors(hrtf.positions)[:, 1]
+    towards_ears = np.outer(leftwards, [1 if side == "left" else -1 for side in hrtf.sides])
+    return towards_ears > -1e-6
+
+
+def _spectral_differences(a: np.ndarray, b: np.ndarray, ipsilateral: np.ndarray) -> Differences:
+    """Of spectra (directions, ears, bins). `lsd_own_side` is NaN where no ear is on the source's side."""
+    differences = {}
+    if a.shape[1] == 2:
+        differences["ild"] = np.abs(level_difference(a) - level_difference(b))
+    lsd = np.sqrt(np.mean((decibels(a) - decibels(b)) ** 2, 2))
+    differences["lsd"] = lsd.mean(1)
     with np.errstate(invalid="ignore"):
-        figures = {"lsd": distances.mean(1), "lsd_own_side": np.sum(distances * own, 1) / own.sum(1)}
-    return ({"ild": np.abs(level_difference(a) - level_difference(b))} if a.shape[1] == 2 else {}) | figures
+        differences["lsd_own_side"] = np.sum(lsd * ipsilateral, 1) / ipsilateral.sum(1)
+    return differences
+
+
+def _differences_by_band(a: Hrtf, b: Hrtf, highest: float, note: Note) -> dict[str, Differences]:
+    frequencies = _compared_frequencies(a, b, highest, note)
+    spectra_a = a.spectra(frequencies)
+    spectra_b = b.spectra(frequencies)
+    ipsilateral = _ipsilateral(a)
+    by_band = {WHOLE_BAND: _spectral_differences(spectra_a, spectra_b, ipsilateral)}
+    for band, inside in _bands(frequencies, highest):
+        by_band[band] = _spectral_differences(spectra_a[..., inside], spectra_b[..., inside], ipsilateral)
+    return by_band
+
+
+def _with_hrir_differences(spectral: Differences, a: Hrtf, b: Hrtf, highest: float, note: Note) -> Differences:
+    """With the ITD first. If the whole audible band counts, the ILD too comes from the impulse responses, as LAP's."""
+    rate = min(a.rate, b.rate)
+    if a.rate != b.rate:
+        note(f"resampled to {rate:g} Hz for the ITD and the broadband ILD")
+    a = a.resampled(rate)
+    b = b.resampled(rate)
+    cutoff = min(ITD_CUTOFF_HZ, a.solved_up_to, b.solved_up_to)
+    differences = {"itd": np.abs(a.itd(cutoff) - b.itd(cutoff)), **spectral}
+    if highest >= AUDIBLE_HZ[1]:
+        differences["ild"] = np.abs(level_difference(a.values) - level_difference(b.values))
+    return differences
+
+
+def _rows_by_direction(by_band: dict[str, Differences], positions: np.ndarray) -> Iterator[Row]:
+    for band, differences in by_band.items():
+        for direction, (azimuth, elevation, _) in enumerate(positions):
+            cells = {name: float(values[direction]) for name, values in differences.items()}
+            yield {"id": f"{azimuth:g} {elevation:g}", "band": band, **cells}
+
+
+def _means(differences: Differences) -> Row:
+    return {name: float(np.nanmean(values)) for name, values in differences.items() if np.isfinite(values).any()}
 
 
 def hrtf_distance(
@@ -74,43 +117,31 @@ def hrtf_distance(
     uncertainty: float = UNCERTAINTY,
     note: Note = warn,
 ) -> list[Row]:
-    """A row for all frequencies up to `highest`, then one a band: as means over the directions, or for `each`.
+    """How two HRTFs differ: a row for all frequencies, then one for each band.
 
-    `itd` is in µs, and `ild`, `lsd` and `lsd_own_side` in dB. The first row also has `localisation`
-    through a, for a listener whose own HRTF is b. `note` hears how the two were matched.
+    `a`: the HRTF to score.
+    `b`: the listener's own.
+    `highest`: the Hz up to which they are compared, if both were solved that far.
+    `each`: a row for each direction too, in place of their mean, and no localisation.
+    `uncertainty`: that of the modelled listener in dB; less is keener.
+    `note`: hears how the two were matched.
+
+    `itd` is in µs, and `ild`, `lsd` and `lsd_own_side` are in dB. The first row also predicts the listener's
+    `polar_error` in degrees and `quadrant_errors` in % through a, and the same as `own_…` through b.
     """
-    names, (a, b) = {"id": a.name, "versus": b.name}, matched(a, b, note)
-    narrower = min(a, b, key=lambda one: one.solved_up_to)
-    if narrower.solved_up_to < highest:
-        note(f"compared up to {narrower.solved_up_to:g} Hz, as {narrower.name} was solved no further")
-        highest = narrower.solved_up_to
-    frequencies = common_frequencies(a, b, highest, note)
-    spectra, lateral = (a.spectra(frequencies), b.spectra(frequencies)), unit_vectors(a.positions)[:, 1]
-    own = np.array([lateral * (1 if side == "left" else -1) > -1e-6 for side in a.sides]).T
-    bands = {"all": _spectral(*spectra, own)}
-    located: dict[str, float] = {}
+    a, b = matched(a, b, note)
+    highest = _within_solved_band(a, b, highest, note)
+    by_band = _differences_by_band(a, b, highest, note)
+    localisation_errors: Row = {}
     if a.is_binaural and b.is_binaural:
-        if not each and not (located := localisation(a, b, highest, uncertainty)):
-            note(f"left out localisation, which needs {NEEDS}")
-        if a.rate != b.rate:
-            note(f"resampled to {min(a.rate, b.rate):g} Hz for the ITD and the broadband ILD")
-        a, b = (one.resampled(min(a.rate, b.rate)) for one in (a, b))
-        cutoff = min(ITD_CUTOFF_HZ, narrower.solved_up_to)
-        bands["all"] = {"itd": np.abs(a.itd(cutoff) - b.itd(cutoff))} | bands["all"]
-        if highest >= AUDIBLE_HZ[1]:
-            bands["all"]["ild"] = np.abs(level_difference(a.values) - level_difference(b.values))
-    for low, high in pairwise(np.minimum((*EDGES_HZ, np.inf), highest)):
-        if (inside := (frequencies > low - (low == EDGES_HZ[0])) & (frequencies <= high)).any():
-            bands[f"{low:g}-{high:g} Hz"] = _spectral(spectra[0][..., inside], spectra[1][..., inside], own)
+        if not each:
+            localisation_errors = localisation(a, b, highest, uncertainty)
+            if not localisation_errors:
+                note(f"left out localisation, which needs {NEEDS}")
+        by_band[WHOLE_BAND] = _with_hrir_differences(by_band[WHOLE_BAND], a, b, highest, note)
 
     if each:
-        return [
-            {"id": f"{azimuth:g} {elevation:g}", "band": band, **{name: float(v[n]) for name, v in figures.items()}}
-            for band, figures in bands.items()
-            for n, (azimuth, elevation, _) in enumerate(a.positions)
-        ]
-    return [
-        {**names, "band": band, **{name: float(np.nanmean(v)) for name, v in figures.items() if np.isfinite(v).any()}}
-        | (located if band == "all" else {})
-        for band, figures in bands.items()
-    ]
+        return list(_rows_by_direction(by_band, a.positions))
+    rows = [{"id": a.name, "versus": b.name, "band": band, **_means(values)} for band, values in by_band.items()]
+    rows[0] |= localisation_errors
+    return rows

@@ -1,10 +1,13 @@
 """How measures follow a setting, and how they differ between answers."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
@@ -13,32 +16,74 @@ from pinna.data.table import metric_units
 from pinna.errors import printable
 from pinna.report import plots
 
-_COLUMNS = 4
+if TYPE_CHECKING:
+    from pinna.sound.sensitivity import Sensitivity
+
+MOST_COLUMNS = 4
+# In inches.
+PANEL_WIDTH = 3.2
+PANEL_HEIGHT = 2.6
+LABELS_WIDTH = 2  # for the answers' names, left of the first column
+TITLE_HEIGHT = 0.5
+FLOOR_STYLE: dict[str, Any] = {"color": "C3", "linestyle": "--", "linewidth": 1}
 
 
-def draw_curves(path: Path, rows: Sequence[Row], names: Sequence[str], title: str, floor: Row | None = None) -> None:
-    """A panel for each measure: a curve if the rows have a `setting`, else a bar for each `answer`."""
-    swept, columns = "setting" in rows[0], 3 if len(names) in (5, 6) else min(len(names), _COLUMNS)
+def _draw_curve(axes: Axes, rows: Sequence[Row], measure: str, floor: Row | None) -> None:
+    values = [row[measure] for row in rows]
+    axes.plot([row["setting"] for row in rows], values, "o-", markersize=4)
+    top = 1.08 * np.nanmax(values)
+    axes.set(xlabel="setting", ylim=(0, top or 1))
+    if floor:
+        axes.axhline(floor[measure], **FLOOR_STYLE)
+
+
+def _draw_bars(axes: Axes, rows: Sequence[Row], measure: str, floor: Row | None, labelled: bool) -> None:
+    """Measures without a unit span several decades, so they get a logarithmic axis."""
+    values = [row[measure] for row in rows]
+    labels = [printable(row["answer"]) if labelled else "" for row in rows]
+    axes.barh(range(len(rows)), values, tick_label=labels)
+    axes.set_ylim(len(rows) - 0.4, -0.6)  # the first on top
+    if metric_units(measure) == "1" and np.nanmin(values) > 0:
+        axes.set_xscale("log")
+        axes.xaxis.set(major_formatter=StrMethodFormatter("{x:.0e}"), minor_formatter=NullFormatter())
+    if floor:
+        axes.axvline(floor[measure], **FLOOR_STYLE)
+
+
+def _grid(panels: int) -> tuple[int, int]:
+    """Rows and columns. Five or six panels fill two rows of three better than rows of four."""
+    columns = 3 if panels in (5, 6) else min(panels, MOST_COLUMNS)
+    return math.ceil(panels / columns), columns
+
+
+def plot_sensitivity(path: str | Path, result: "Sensitivity") -> None:
+    """Draw a panel for each measure: a curve over the settings or, for predictions, a bar for each answer.
+
+    `path`: ends in .png, .pdf or .svg.
+    `result`: what `sensitivity()` gave.
+    """
+    table = result.distances if result.means is None else result.means
+    rows = list(table.each_row())
+    title = printable(result.title)
+    floor = None
+    if "answer" in table.columns:
+        floor = rows.pop(0)
+        title += "; dashed: the same ear, remeshed"
+    is_swept = "setting" in table.columns
+    if is_swept:
+        rows = [row for row in rows if not math.isnan(row["setting"])]
+
+    grid_rows, grid_columns = _grid(len(result.measures))
+    width = PANEL_WIDTH * grid_columns + (0 if is_swept else LABELS_WIDTH)
     with rc_context({"text.parse_math": False}):
-        figure = Figure((3.2 * columns + 2 * (not swept), 0.5 + 2.6 * -(-len(names) // columns)), layout="constrained")
-        for number, name in enumerate(names):
-            axes, values = (
-                figure.add_subplot(-(-len(names) // columns), columns, number + 1),
-                [r.get(name, np.nan) for r in rows],
-            )
-            if swept:
-                axes.plot([row["setting"] for row in rows], values, "o-", markersize=4)
-                axes.set(xlabel="setting", ylim=(0, 1.08 * np.nanmax(values) or 1))
+        figure = Figure((width, TITLE_HEIGHT + PANEL_HEIGHT * grid_rows), layout="constrained")
+        for number, measure in enumerate(result.measures):
+            axes = figure.add_subplot(grid_rows, grid_columns, number + 1)
+            if is_swept:
+                _draw_curve(axes, rows, measure, floor)
             else:
-                labels = [printable(str(row["answer"])) * (number % columns == 0) for row in rows]
-                axes.barh(range(len(rows)), values, tick_label=labels)
-                axes.set_ylim(len(rows) - 0.4, -0.6)
-                if metric_units(name) == "1" and np.nanmin(values) > 0:
-                    axes.set_xscale("log")
-                    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:.0e}"), minor_formatter=NullFormatter())
-            if floor:
-                (axes.axhline if swept else axes.axvline)(float(floor[name]), color="C3", linestyle="--", linewidth=1)
-            axes.set_title(plots.labelled(name))
+                _draw_bars(axes, rows, measure, floor, labelled=number % grid_columns == 0)
+            axes.set_title(plots.labelled(measure))
             axes.grid(alpha=0.3)
-        figure.suptitle(printable(title) + "; dashed: the same ear, remeshed" * bool(floor))
-        plots.save(figure, path)
+        figure.suptitle(title)
+        plots.save(figure, Path(path))

@@ -8,86 +8,53 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from pinna.aliases import Note, Row
-from pinna.data import parameters
+from pinna.aliases import Row
 from pinna.data.directions import unit_vectors
-from pinna.data.ears import Ears, with_true_ears
+from pinna.data.ears import Ears
 from pinna.data.hrtf import Hrtf
-from pinna.data.record import Record
 from pinna.data.sound import Sound
-from pinna.errors import PinnaError, ignore
+from pinna.errors import ignore
 from pinna.files.sofa import read_sofa
 from pinna.files.sofa_writing import write_sofa
+from pinna.geometry.mesh import MIRROR
 from pinna.heads.making import head
 from pinna.judging.comparison import hrtf_distance
 from pinna.metrics.distances import distance
-from pinna.rig.interface import Rig, matching_rig
+from pinna.rig.interface import Rig
 from pinna.rig.meshing import left_meshes
-from pinna.rig.sampling import parameter_batch
 from pinna.solver.identity import solver_name
 from pinna.solver.pipeline import hrtf
 from pinna.solver.solution import Settings
 from pinna.sound.binaural import spatialised
-from pinna.sound.metrics import Features, Metrics, mean_of
+from pinna.sound.metrics import Features, Figures, Metrics, mean_of
+from pinna.sound.protocol import Status
+from pinna.sound.trials import Trial
 
-DIRECTIONS = (0, 0), (0, 60), (60, 0), (180, 0)  # from which the sounds come
-REGRADING = 1.02  # a change of fineness that gives another mesh of the same quality
-FLOOR, INSTANCE = "floor: remeshed", "scale: another instance"
-HRTF_FIGURES = "lsd", "lsd_own_side", "polar_error", "quadrant_errors"
-
-
-def undeformed(rig: Rig | None = None) -> Ears:
-    """The rig's own ear."""
-    return parameter_batch(["template"], parameters.DEFAULT[None], rig)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Single ears that are each compared with the true one, under their labels."""
-
-    labels: Row
-    true: Ears
-    others: list[tuple[Row, Ears]]
-
-
-def sweep(name: str, reach: float | None, settings: int, base: Ears) -> Trial:
-    """One parameter, moved from the base ear by up to `reach`: by default three times its sampling range."""
-    column = parameters.NAMES.index(name)
-    start = base.parameters[0]
-    if reach is None:
-        reach = min(3 * parameters.REACH[column], parameters.HIGH[column] - start[column])
-    if not reach:
-        raise PinnaError(f"a sweep of {name} from {start[column]:g} would not move it; give another `reach`")
-    offsets = np.linspace(0, reach, settings)[1:]
-    rows = start + np.outer(offsets, np.arange(len(start)) == column)
-    parameters.check(rows, [f"{offset:+g}" for offset in offsets])
-    labels: list[Row] = [{"answer": f"{offset:+.4g}", "setting": offset} for offset in offsets.tolist()]
-    return Trial({"id": name}, base, [(label, replace(base, parameters=row[None])) for label, row in zip(labels, rows)])
-
-
-def prediction_trials(batches: Sequence[Record], count: int, rig: Rig | None = None) -> list[Trial]:
-    """The first ears of some networks' predictions, with every answer for them, and the unchanged template."""
-    known = [with_true_ears(batch, "give the output of `predict()` for rendered parameters") for batch in batches]
-    rigs = [matching_rig(batch.rig, batch.source, rig) for batch in batches]
-    trials = []
-    for true_ear in known[0][1].take(slice(count)).parts(1):
-        ear = str(true_ear.id[0])
-        others: list[tuple[Row, Ears]] = [({"answer": "template"}, undeformed(rigs[0]))]
-        for predictions, _ in known:
-            if not len(own := predictions.take(np.flatnonzero(predictions.id == ear)[:1])):
-                raise PinnaError(f"{predictions.source} lacks ear {ear}; give predictions of the same ears")
-            name = Path(own.source).stem if own.network is None else str(own.network[0])
-            others.append(({"answer": name}, own.before_refinement()))
-            if own.unrefined is not None:
-                others.append(({"answer": f"{name} refined"}, own))
-        trials.append(Trial({"id": ear}, true_ear, others))
-    return trials
+DIRECTIONS = (0, 0), (0, 60), (60, 0), (180, 0)  # azimuth and elevation, from which the sounds come
+REMESHING = 1.02  # a change of fineness that gives another mesh of the same quality
+FLOOR = "floor: remeshed"
+ANOTHER_INSTANCE = "scale: another instance"
+SHAPE_MEASURES = "hausdorff", "mean"
+HRTF_MEASURES = "lsd", "lsd_own_side", "polar_error", "quadrant_errors"
 
 
 def _with_mirror_image(left: Hrtf) -> Hrtf:
+    """Both ears of a symmetric head: the right one hears each source as the left one hears its mirror image."""
     directions = unit_vectors(left.positions)
-    values = np.concatenate([left.values, left.values[cKDTree(directions).query(directions * [1, -1, 1])[1]]], 1)
-    return replace(left, sides=("left", "right"), microphones=left.microphones * [[1, 1, 1], [1, -1, 1]], values=values)
+    _, mirrored = cKDTree(directions).query(directions * MIRROR)
+    return replace(
+        left,
+        sides=("left", "right"),
+        microphones=np.vstack([left.microphones, left.microphones * MIRROR]),
+        values=np.concatenate([left.values, left.values[mirrored]], axis=1),
+    )
+
+
+def _file_name(ear: Ears, settings: Settings) -> str:
+    """A digest of all that decides the ear's HRTF."""
+    shape = b"".join(part.tobytes() for part in (ear.parameters, ear.detail) if part is not None)
+    digest = hashlib.sha256(shape + f"{ear.rig} {settings} {solver_name()}".encode()).hexdigest()
+    return f"{digest[:12]}.sofa"
 
 
 @dataclass(frozen=True)
@@ -102,65 +69,60 @@ class Experiment:
     settings: Settings
     folder: Path | None = None
     rig: Rig | None = None
-    progress: Note = ignore
+    progress: Status = ignore
 
-    def hrtf(self, ear: Ears, label: str, fineness: float = 1.0) -> Hrtf:
-        settings = replace(self.settings, fineness=self.settings.fineness * fineness)
-        shape = b"".join(part.tobytes() for part in (ear.parameters, ear.detail) if part is not None)
-        name = hashlib.sha256(shape + f"{ear.rig} {settings} {solver_name()}".encode()).hexdigest()[:12]
-        path = self.folder and self.folder / f"{name}.sofa"
+    def _hrtf_of(self, ear: Ears, name: str, settings: Settings) -> Hrtf:
+        path = self.folder / _file_name(ear, settings) if self.folder else None
         if path and path.exists():
             return read_sofa(path, ignore)
-        self.progress(f"solving {label}")
-        left = ear.as_type(Ears, id=np.array([label]), side=None, history=())
-        found = _with_mirror_image(hrtf(head([left], rig=self.rig, note=ignore), settings, "left", note=ignore))
+        self.progress(f"solving {name}")
+        left_ear = ear.as_type(Ears, id=np.array([name]), side=None, history=())
+        smooth_head = head([left_ear], rig=self.rig, note=ignore)
+        solved = _with_mirror_image(hrtf(smooth_head, settings, "left", note=ignore))
         if path:
-            write_sofa(path, found)
-        return found
+            write_sofa(path, solved)
+        return solved
 
     def _heard(self, through: Hrtf) -> Iterator[list[Features]]:
-        """For each direction, all sounds, within the solved band."""
+        """For each direction, the features of all sounds within the solved band."""
         for direction in DIRECTIONS:
-            heard = (spatialised(through, sound, [direction]) for sound in self.sounds)
-            yield [self.metrics.features(sound.below(self.settings.highest)) for sound in heard]
+            binaural = (spatialised(through, sound, [direction]) for sound in self.sounds)
+            yield [self.metrics.features(sound.below(self.settings.highest)) for sound in binaural]
 
-    def _sound_figures(self, pairs: Iterable[tuple[list[Features], list[Features]]]) -> Row:
-        metrics = self.metrics
-        rows = [mean_of([metrics.between(*p, fad=False) for p in zip(a, b)]) | metrics.pooled(a, b) for a, b in pairs]
-        return {name: mean_of(rows)[name] for name in metrics.names}
+    def _sound_distances(self, a: Iterable[list[Features]], b: Iterable[list[Features]]) -> Figures:
+        """The mean over the directions. In each, clip meets clip, and FAD pools them."""
+        by_direction = []
+        for clips_a, clips_b in zip(a, b):
+            by_clip = [self.metrics.between(x, y, fad=False) for x, y in zip(clips_a, clips_b)]
+            by_direction.append(mean_of(by_clip) | self.metrics.pooled(clips_a, clips_b))
+        means = mean_of(by_direction)
+        return {name: means[name] for name in self.metrics.names}
 
     def rows(self, trial: Trial) -> Iterator[Row]:
-        """The floor that remeshing alone gives, each other ear, and for scale another instance of the sound."""
-        name = str(trial.labels["id"])
-        own, true = self.hrtf(trial.true, name), left_meshes(trial.true, self.rig).mesh()
-        heard, covers = list(self._heard(own)), self.metrics.labels(round(min(own.rate, 2 * self.settings.highest)))
-        floor: Row = {"answer": FLOOR}
-        for labels, ear in [(floor, trial.true), *trial.others]:
-            other = self.hrtf(ear, f"{name}, {labels['answer']}", REGRADING if labels["answer"] == FLOOR else 1.0)
-            shape, acoustic = (
-                distance(left_meshes(ear, self.rig).mesh(), true),
-                hrtf_distance(other, own, self.settings.highest, note=ignore)[0],
-            )
-            figures = {key: shape[key] for key in ("hausdorff", "mean")}
-            figures |= {key: acoustic[key] for key in HRTF_FIGURES if key in acoustic}  # a low band has no localisation
-            yield {**trial.labels, **labels, **figures, **self._sound_figures(zip(self._heard(other), heard)), **covers}
+        """The floor that remeshing alone gives, each answer, and for scale another instance of the sound."""
+        true_mesh = left_meshes(trial.true, self.rig).mesh()
+        true_hrtf = self._hrtf_of(trial.true, trial.name, self.settings)
+        true_sounds = list(self._heard(true_hrtf))
+        labels = self.metrics.labels(round(min(true_hrtf.rate, 2 * self.settings.highest)))
+
+        def distances(ear: Ears, name: str, settings: Settings) -> Figures:
+            its_hrtf = self._hrtf_of(ear, f"{trial.name}, {name}", settings)
+            of_shape = distance(left_meshes(ear, self.rig).mesh(), true_mesh)
+            of_hrtf, *_bands = hrtf_distance(its_hrtf, true_hrtf, settings.highest, note=ignore)
+            return {
+                **{key: of_shape[key] for key in SHAPE_MEASURES},
+                **{key: of_hrtf[key] for key in HRTF_MEASURES if key in of_hrtf},  # a low band has no localisation
+                **self._sound_distances(self._heard(its_hrtf), true_sounds),
+            }
+
+        remeshed = replace(self.settings, fineness=self.settings.fineness * REMESHING)
+        yield {"id": trial.name, "answer": FLOOR, **distances(trial.true, FLOOR, remeshed), **labels}
+        for answer in trial.answers:
+            row: Row = {"id": trial.name, "answer": answer.name}
+            if answer.setting is not None:
+                row["setting"] = answer.setting
+            yield {**row, **distances(answer.ear, answer.name, self.settings), **labels}
         if len(self.sounds) > 1:
-            halves = ((clips[::2], clips[1::2]) for clips in heard)
-            yield {**trial.labels, "answer": INSTANCE, **self._sound_figures(halves), **covers}
-
-
-def figures_of(row: Row) -> list[str]:
-    return [name for name, value in row.items() if isinstance(value, float) and name != "setting"]
-
-
-def averaged(rows: Sequence[Row]) -> list[Row]:
-    """The mean over the ears, for each kind of answer."""
-    groups = {answer: [row for row in rows if row["answer"] == answer] for answer in (row["answer"] for row in rows)}
-    return [
-        {
-            **group[0],
-            "id": f"mean of {len(group)}",
-            **{n: float(np.mean([r[n] for r in group])) for n in figures_of(group[0])},
-        }
-        for group in groups.values()
-    ]
+            even = (clips[0::2] for clips in true_sounds)
+            odd = (clips[1::2] for clips in true_sounds)
+            yield {"id": trial.name, "answer": ANOTHER_INSTANCE, **self._sound_distances(even, odd), **labels}

@@ -1,130 +1,129 @@
-"""CPM: statistics of a cochlear model's envelopes and their modulations, after McDermott and Simoncelli."""
+"""The cochlear model behind CPM, after McDermott and Simoncelli: a gammatone filter bank, and its bands' envelopes.
 
-from functools import cache, lru_cache
+Each band is a circular convolution with a complex gammatone of the centre frequency f and the bandwidth b,
+
+    h(t) = 1.9 (2πb)⁴ t³ exp(2π (if − b) t) / (3! rate),
+
+shifted so that its envelope peaks at lag 0. The band's signal z is compressed to √(|Re z|^0.6 + |Im z|^0.6), smoothed
+and resampled to 400 Hz. All of these values are those of the code of Gupta et al. (2022), so that figures compare.
+"""
+
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numba import float32
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
-from scipy.signal import firwin, kaiser_beta, kaiserord
+from scipy.signal import firwin
 
-from pinna.judging.hearing import bandwidth_at, frequency_at, place_of
+from pinna.judging.hearing import erb_number, frequency_at, gammatone_bandwidth
 from pinna.kernels import kernel
 from pinna.parallel import ordered_map
 
-RATE, ENVELOPE_RATE = 20_000, 400
-CHANNELS = {RATE: 36, 2 * RATE: 42}  # equally dense
-MODULATIONS = np.geomspace(0.5, 200, 20)
-Statistics = list[np.ndarray]
+RATE = 20_000
+ENVELOPE_RATE = 400
+BANDS = {RATE: 36, 2 * RATE: 42}  # by the sampling rate, equally dense in ERB
+LOWEST_CENTRE_HZ = 50
+GAMMATONE_GAIN = 1.9
+GAMMATONE_TAIL_SECONDS = 0.125  # kept after its peak
+COMPRESSION = 0.6  # the power of each part; the root then leaves 0.3 for the magnitude
+SMOOTHING_TAPS = 18  # at RATE, under a Hamming window
+SMOOTHING_HZ = 200
+# The anti-aliasing filter of SciPy's `resample_poly`.
+DECIMATION_ZERO_CROSSINGS = 20
+DECIMATION_WINDOW = "kaiser", 5.0
+
+# These trade the cost of a call against the processor's cache, and change no result beyond rounding.
+_FFT_SIZE = 16384  # at RATE
+_BLOCKS_AT_ONCE = 8
+_SAMPLES_AT_ONCE = 2048
+_THREADS = 2
 
 
-def centres(rate: int) -> np.ndarray:
-    return frequency_at(np.linspace(place_of(50), place_of(rate / 2), CHANNELS[rate]))
+def centre_frequencies(rate: int) -> np.ndarray:
+    """(bands,) Hz, at equal steps of ERB number up to half the rate."""
+    return frequency_at(np.linspace(erb_number(LOWEST_CENTRE_HZ), erb_number(rate / 2), BANDS[rate]))
+
+
+@dataclass(frozen=True)
+class _FilterBank:
+    """The gammatones' `spectra` (bands, FFT size), and how many samples they reach into the `past` and the `future`."""
+
+    spectra: np.ndarray
+    past: int
+    future: int
 
 
 @cache
-def _gammatones(rate: int) -> tuple[np.ndarray, int, int]:
-    """Their spectra for blocks that overlap, and how many samples they reach back and ahead."""
-    bandwidths = 2 * np.pi * bandwidth_at(centres(rate))
-    leads, back = np.ceil(3 * rate / bandwidths).astype(int), rate // 8 - 1
-    filters = np.zeros((len(leads), 16384 * rate // RATE), complex)
-    for row, centre, bandwidth, lead in zip(filters, centres(rate), bandwidths, leads):
-        lags = np.arange(-lead, back + 1)
-        t = 3 / bandwidth + (lags + 1) / rate
-        row[lags] = 1.9 * bandwidth**4 * t**3 * np.exp((2j * np.pi * centre - bandwidth) * t) / (6 * rate)
-    return fft.fft(filters), back, int(leads.max())
+def _gammatones(rate: int) -> _FilterBank:
+    centres = centre_frequencies(rate)
+    decays = 2 * np.pi * gammatone_bandwidth(centres)  # 2πb, per second
+    leads = np.ceil(3 * rate / decays).astype(int)  # t³ exp(−2πbt) peaks at t = 3 / 2πb
+    past = round(GAMMATONE_TAIL_SECONDS * rate) - 1
+    responses = np.zeros((len(centres), _FFT_SIZE * rate // RATE), complex)
+    for response, centre, decay, lead in zip(responses, centres, decays, leads):
+        lags = np.arange(-lead, past + 1)  # the negative ones wrap around
+        t = 3 / decay + (lags + 1) / rate  # the study's code has the peak one sample early
+        response[lags] = GAMMATONE_GAIN * decay**4 * t**3 * np.exp((2j * np.pi * centre - decay) * t) / (6 * rate)
+    return _FilterBank(fft.fft(responses), past, int(leads.max()))
 
 
 @kernel(fastmath=True)
-def _slowed(envelope: np.ndarray, smoothing: np.ndarray, lowpass: np.ndarray, down: int) -> np.ndarray:
-    """A causal FIR, then what `resample_poly` does, but only at the samples that are kept."""
-    count, half = len(envelope), len(lowpass) // 2
-    smooth, out = np.zeros(count + 2 * half, np.float32), np.empty(count // down, np.float32)
-    for start in range(0, count, 2048):
+def _smoothed_and_decimated(x: np.ndarray, smoothing: np.ndarray, lowpass: np.ndarray, factor: int) -> np.ndarray:
+    """Two FIR filters on x (n,), which is 0 outside. The second is centred, and is evaluated only where it is kept.
+
+    s[i] = Σₖ smoothing[k] x[i − k]
+    y[m] = Σₖ lowpass[k] s[m factor + k − half], where `lowpass` has 2 half + 1 taps
+    """
+    count = len(x)
+    half = len(lowpass) // 2
+    smoothed = np.zeros(count + 2 * half, np.float32)  # s, between two margins of zeros
+    for start in range(0, count, _SAMPLES_AT_ONCE):
+        stop = min(start + _SAMPLES_AT_ONCE, count)
         for lag in range(len(smoothing)):
-            first, last, weight = max(start, lag), min(start + 2048, count), smoothing[lag]
-            into, source = smooth[half + first : half + last], envelope[first - lag : last - lag]
-            for n in range(len(into)):
-                into[n] += weight * source[n]
-    for n in range(len(out)):
-        total, source = float32(0), smooth[n * down : n * down + len(lowpass)]
+            first = max(start, lag)
+            weight = smoothing[lag]
+            sums = smoothed[half + first : half + stop]
+            delayed = x[first - lag : stop - lag]
+            for i in range(len(sums)):
+                sums[i] += weight * delayed[i]
+
+    decimated = np.empty(count // factor, np.float32)
+    for m in range(len(decimated)):
+        window = smoothed[m * factor : m * factor + len(lowpass)]
+        total = float32(0)
         for k in range(len(lowpass)):
-            total += lowpass[k] * source[k]
-        out[n] = total
-    return out
+            total += lowpass[k] * window[k]
+        decimated[m] = total
+    return decimated
 
 
-def _envelopes(samples: np.ndarray, rate: int) -> np.ndarray:
-    """(channels, n) at ENVELOPE_RATE. The filters need double precision: compression lifts rounding out of silence."""
-    (filters, back, ahead), down = _gammatones(rate), rate // ENVELOPE_RATE
-    size, count = filters.shape[1], len(samples)
-    hop = size - back - ahead
-    blocks = fft.fft(
-        sliding_window_view(np.pad(samples.astype(float), (back, ahead + -count % hop), "wrap"), size)[::hop]
-    )
-    smoothing = firwin(18 * rate // RATE, 200, fs=rate).astype(np.float32)
-    lowpass = firwin(20 * down + 1, 1 / down, window=("kaiser", 5.0)).astype(np.float32)
+def envelopes(samples: np.ndarray, rate: int) -> np.ndarray:
+    """(bands, n) at ENVELOPE_RATE, of samples at one of the rates in BANDS.
 
-    def channel(spectrum: np.ndarray) -> np.ndarray:
-        envelope = np.empty((len(blocks), hop), np.float32)
-        for start in range(0, len(blocks), 8):
-            parts = fft.ifft(blocks[start : start + 8] * spectrum, overwrite_x=True).view(float)
-            parts = np.abs(parts[:, 2 * back : 2 * (back + hop)], dtype=np.float32) ** np.float32(0.6)
-            np.sqrt(parts[:, ::2] + parts[:, 1::2], out=envelope[start : start + 8])
-        return _slowed(envelope.ravel()[:count], smoothing, lowpass, down)
+    The convolution is by overlap-save. It needs double precision, since compression lifts rounding out of silence.
+    """
+    bank = _gammatones(rate)
+    fft_size = bank.spectra.shape[1]
+    hop = fft_size - bank.past - bank.future
+    count = len(samples)
+    to_whole_hops = -count % hop
+    padding = bank.past, bank.future + to_whole_hops
+    blocks = fft.fft(sliding_window_view(np.pad(samples.astype(float), padding, "wrap"), fft_size)[::hop])
 
-    return np.array(list(ordered_map(channel, filters, 2)))
+    factor = rate // ENVELOPE_RATE
+    smoothing = firwin(SMOOTHING_TAPS * rate // RATE, SMOOTHING_HZ, fs=rate).astype(np.float32)
+    lowpass = firwin(DECIMATION_ZERO_CROSSINGS * factor + 1, 1 / factor, window=DECIMATION_WINDOW).astype(np.float32)
 
+    def envelope(gammatone: np.ndarray) -> np.ndarray:
+        compressed = np.empty((len(blocks), hop), np.float32)
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            some = slice(start, start + _BLOCKS_AT_ONCE)
+            band = fft.ifft(blocks[some] * gammatone, overwrite_x=True)
+            parts = band.view(float)[:, 2 * bank.past : 2 * (bank.past + hop)]  # real and imaginary by turns
+            powers = np.abs(parts, dtype=np.float32) ** np.float32(COMPRESSION)
+            np.sqrt(powers[:, 0::2] + powers[:, 1::2], out=compressed[some])
+        return _smoothed_and_decimated(compressed.ravel()[:count], smoothing, lowpass, factor)
 
-@lru_cache(4)
-def _modulation_gains(count: int) -> np.ndarray:
-    """(bands, bins): zero-phase Kaiser filters, wrapped around an envelope of this length."""
-    filters = np.zeros((len(MODULATIONS), count))
-    for row, centre in zip(filters, MODULATIONS):
-        low, high = centre / 2, min(1.5 * centre, 199)
-        edges, width = [(low + centre) / 2, (centre + high) / 2], min(centre - low, high - centre)
-        if centre == MODULATIONS[0]:
-            edges, width = [high / 2], high
-        elif centre == MODULATIONS[-1]:
-            edges, width = [(low + high) / 2], high - low
-        half = min(kaiserord(60, width / (ENVELOPE_RATE / 2))[0] // 2, 399)
-        options = {"window": ("kaiser", kaiser_beta(60)), "pass_zero": bool(centre == MODULATIONS[0]), "scale": False}
-        np.add.at(row, np.arange(-half, half + 1) % count, firwin(2 * half + 1, edges, fs=ENVELOPE_RATE, **options))
-    return fft.rfft(filters).real.astype(np.float32)
-
-
-def _correlations(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Variances and correlations of rows with a mean of 0."""
-    covariance = (centred @ centred.T).astype(float) / centred.shape[1]
-    variance = covariance.diagonal() + 1e-300
-    return variance, covariance / np.sqrt(variance) / np.sqrt(variance)[:, None]
-
-
-def statistics(samples: np.ndarray, rate: int = RATE) -> Statistics:
-    """The seven sets, of whole seconds at 20 kHz or, for the full band, at 40 kHz."""
-    envelopes = _envelopes(samples * np.float32(0.01 / np.sqrt(np.square(samples).mean(dtype=float))), rate)
-    mean = envelopes.mean(1, float)
-    centred = envelopes - mean[:, None].astype(np.float32)
-    variance, correlations = _correlations(centred)
-    squares = centred * centred
-    skewness, kurtosis = (
-        (squares * centred).mean(1, float) / variance**1.5,
-        (squares * squares).mean(1, float) / variance**2,
-    )
-    spectra, count = fft.rfft(centred), centred.shape[1]
-    powers, between = zip(*(_correlations(fft.irfft(spectra * gain, count)) for gain in _modulation_gains(count)))
-    modulation, index = np.transpose(powers) / variance[:, None], np.arange(len(mean))
-    return [
-        variance + mean**2,
-        np.c_[mean, variance / mean**2, skewness, kurtosis],
-        variance,
-        correlations,
-        modulation,
-        np.where(centres(rate)[:, None] / 4 <= MODULATIONS, 1, modulation),
-        np.dstack(between) * (np.abs(index - index[:, None]) <= 2)[..., None],
-    ]
-
-
-def cpm(a: Statistics, b: Statistics) -> float:
-    """The sum of the sets' cosine distances."""
-    return float(sum(np.square(x / np.linalg.norm(x) - y / np.linalg.norm(y)).sum() / 2 for x, y in zip(a, b)))
+    return np.array(list(ordered_map(envelope, bank.spectra, _THREADS)))

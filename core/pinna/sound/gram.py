@@ -1,4 +1,12 @@
-"""Gram matrices of six untrained convolutions over a spectrogram, and what GM, GMcos and AGM make of them."""
+"""The Gram metrics of Gupta et al. (2022): GM, GMcos and AGM.
+
+Six untrained convolutions of different widths run side by side over the time axis of a log spectrogram S. Each has
+512 random filters W, whose activations F give a Gram matrix G over the T frames that have one:
+
+    F[t, j] = max(0, Σₗ Σₖ S[t + l, k] W[l, k, j])        G = Fᵀ F / T
+
+G says which features occur together, and not when, so it describes a texture. The constants are the study's.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,123 +18,148 @@ from scipy import fft
 
 from pinna.kernels import kernel
 from pinna.parallel import ordered_map
+from pinna.sound.spectrogram import BINS, FRAMES_AT_ONCE
 
-WINDOW, BINS, FILTERS = 512, 257, 512
-WIDTHS = 2, 4, 8, 16, 64, 128
-FRAME_RATE = 125
-_CHUNK = 4096  # frames at a time
-_FEW_BLOCKS = 8
-_ROUNDING = np.float32(2e-5)  # of the FFT, in parts of a block's largest output
-_MAKING = Lock()
+FILTERS = 512
+WIDTHS = 2, 4, 8, 16, 64, 128  # in frames; the study has no 32
+AGM_LENGTH = 128
+AGM_LEAST_RANGE = 1.2e-6  # a column with less is not scaled
 
-
-def spectrogram(samples: np.ndarray, rate: int) -> np.ndarray:
-    """(frames, BINS): log(1 + magnitude), under a periodic Hann window."""
-    frames = sliding_window_view(samples, WINDOW)[:: rate // FRAME_RATE]
-    window = (np.sin(np.pi * np.arange(WINDOW) / WINDOW) ** 2).astype(np.float32)
-    return np.vstack(
-        [np.log1p(np.abs(fft.rfft(frames[n : n + _CHUNK] * window))) for n in range(0, len(frames), _CHUNK)]
-    )
+_FEW_BLOCKS = 8  # up to here our own product is used, and beyond it that of BLAS
+_FFT_ROUNDING = np.float32(2e-5)  # in parts of a block's largest output
+_LEAST_NORM = np.float32(1e-30)  # so that a matrix of zeros stays one
+_ONE_AT_A_TIME = Lock()  # for making the weights' spectra, which reach 136 MB
 
 
 def weights(width: int, seed: int) -> np.ndarray:
-    """(width, BINS, FILTERS) of one layer."""
-    drawn = np.random.default_rng([seed, width]).standard_normal((width, BINS, FILTERS), np.float32)
-    return drawn * np.float32(np.sqrt(4 / ((BINS + FILTERS) * width)))
+    """W (width, BINS, FILTERS): normal, with a mean of 0 and a variance of 4 / ((BINS + FILTERS) width)."""
+    normal = np.random.default_rng([seed, width]).standard_normal((width, BINS, FILTERS), np.float32)
+    return normal * np.float32(np.sqrt(4 / ((BINS + FILTERS) * width)))
 
 
 @lru_cache(len(WIDTHS))
-def _spectra(width: int, seed: int) -> np.ndarray:
-    """(width + 1, BINS, FILTERS): the weights' spectra along time, conjugated since the layers correlate."""
+def _weight_spectra(width: int, seed: int) -> np.ndarray:
+    """(width + 1, BINS, FILTERS): along time, over 2 width frames, and conjugated since the layers correlate."""
     spectra = fft.rfft(weights(width, seed), 2 * width, axis=0)
     return np.conjugate(spectra, out=spectra)
 
 
 @kernel(fastmath=True)
-def _few_products(blocks: np.ndarray, spectra: np.ndarray) -> np.ndarray:
-    """blocks @ spectra, reading the spectra once. BLAS would spend longer rearranging them than multiplying.
+def _partial_products(blocks: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """Re(blocks) @ spectra and Im(blocks) @ spectra, stacked, in one pass over the spectra.
 
-    `spectra` comes as floats. The real and the imaginary part of the blocks give one complex product each.
+    `blocks` is complex (frequencies, blocks, BINS). `spectra` (frequencies, BINS, 2 FILTERS) and the result are
+    complex numbers viewed as pairs of floats.
     """
-    out = np.zeros((2, len(blocks), blocks.shape[1], spectra.shape[2]), np.float32)
-    for n in range(len(blocks)):
-        for row in range(spectra.shape[1]):
-            w = spectra[n, row]
-            for block in range(blocks.shape[1]):
-                a, b, real, imaginary = (
-                    blocks[n, block, row].real,
-                    blocks[n, block, row].imag,
-                    out[0, n, block],
-                    out[1, n, block],
-                )
-                for column in range(len(w)):
-                    real[column] += a * w[column]
-                    imaginary[column] += b * w[column]
-    return out
+    frequencies, block_count, bins = blocks.shape
+    products = np.zeros((2, frequencies, block_count, spectra.shape[2]), np.float32)
+    for frequency in range(frequencies):
+        for k in range(bins):
+            row = spectra[frequency, k]
+            for block in range(block_count):
+                real = blocks[frequency, block, k].real
+                imaginary = blocks[frequency, block, k].imag
+                of_real = products[0, frequency, block]
+                of_imaginary = products[1, frequency, block]
+                for column in range(len(row)):
+                    of_real[column] += real * row[column]
+                    of_imaginary[column] += imaginary * row[column]
+    return products
 
 
-def _layer(frames: np.ndarray, width: int, seed: int) -> np.ndarray:
-    """The Gram matrix of one layer. Convolving by FFT, in overlapping blocks, takes up to 30 times fewer products."""
-    with _MAKING:
-        spectra = _spectra(width, seed)
-    outputs, hop, total = len(frames) - width + 1, width + 1, np.zeros((FILTERS, FILTERS), np.float32)
-    for start in range(0, outputs, _CHUNK):
-        count = min(_CHUNK, outputs - start)
-        padded = np.pad(frames[start : start + count + width - 1], ((0, -count % hop), (0, 0)))
-        blocks = fft.rfft(sliding_window_view(padded, 2 * width, 0)[::hop].transpose(2, 0, 1), axis=0)
-        if blocks.shape[1] > _FEW_BLOCKS:
-            products = blocks @ spectra
-        else:
-            real, imaginary = _few_products(blocks, spectra.view(np.float32)).view(np.complex64)
-            products = real + 1j * imaginary
-        # Silence must give exactly 0, or GM would standardise the rounding of a filter that never fires.
-        sums = fft.irfft(products, axis=0)
-        active = (
-            (sums[:hop] * (sums[:hop] > _ROUNDING * np.abs(sums).max(0))).swapaxes(0, 1).reshape(-1, FILTERS)[:count]
-        )
-        total += active.T @ active
+def _product(blocks: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """blocks @ spectra. For a few blocks, BLAS would spend longer rearranging the spectra than multiplying."""
+    if blocks.shape[1] > _FEW_BLOCKS:
+        return blocks @ spectra
+    of_real, of_imaginary = _partial_products(blocks, spectra.view(np.float32)).view(np.complex64)
+    return of_real + 1j * of_imaginary
+
+
+def _activations(frames: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """F (frames − width + 1, FILTERS), by overlap-save, which takes up to 30 times fewer products than the sum.
+
+    Each block of 2 width frames gives width + 1 outputs.
+    """
+    width = len(spectra) - 1
+    hop = width + 1
+    count = len(frames) - width + 1
+    to_whole_hops = -count % hop
+    padded = np.pad(frames, ((0, to_whole_hops), (0, 0)))
+    blocks = sliding_window_view(padded, 2 * width, 0)[::hop].transpose(2, 0, 1)  # (time, blocks, BINS)
+    sums = fft.irfft(_product(fft.rfft(blocks, axis=0), spectra), axis=0)  # (time, blocks, FILTERS)
+    # Silence must give exactly 0, or GM would standardise the rounding of a filter that never fires.
+    threshold = _FFT_ROUNDING * np.abs(sums).max(0)
+    valid = sums[:hop]
+    rectified = valid * (valid > threshold)
+    return rectified.swapaxes(0, 1).reshape(-1, FILTERS)[:count]
+
+
+def _gram_matrix(spectrogram: np.ndarray, width: int, seed: int) -> np.ndarray:
+    """G (FILTERS, FILTERS) of one layer."""
+    with _ONE_AT_A_TIME:
+        spectra = _weight_spectra(width, seed)
+    outputs = len(spectrogram) - width + 1
+    total = np.zeros((FILTERS, FILTERS), np.float32)
+    for start in range(0, outputs, FRAMES_AT_ONCE):
+        activations = _activations(spectrogram[start : start + FRAMES_AT_ONCE + width - 1], spectra)
+        total += activations.T @ activations
     return total / np.float32(outputs)
+
+
+def _z_scores(matrix: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """Each column with a mean of 0 and a population deviation of 1, or all 0 if it is constant."""
+    varies = ranges > 0
+    scores = (matrix - matrix.mean(0)) / np.where(varies, ranges, np.float32(np.inf))  # or squares could underflow
+    deviations = np.sqrt(np.einsum("ij,ij->j", scores, scores) / FILTERS)
+    scores /= np.where(varies, deviations, np.float32(1))
+    return scores
+
+
+def _accumulated(matrix: np.ndarray, lows: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """(AGM_LENGTH,): with each column scaled to run from 0 to 1, the sum of the column means of all square blocks."""
+    block_means = matrix.reshape(-1, AGM_LENGTH, FILTERS).mean(1)
+    scaled = (block_means - lows) / np.where(ranges < AGM_LEAST_RANGE, 1, ranges)
+    return scaled.reshape(-1, AGM_LENGTH).sum(0, dtype=float)
 
 
 @dataclass(frozen=True)
 class Gram:
-    """One layer's matrix as each metric takes it: of length 1, with standardised columns, and as AGM's vector."""
+    """One layer's matrix G, in the form that each metric takes."""
 
-    unit: np.ndarray
-    standard: np.ndarray
-    summary: np.ndarray
+    normalised: np.ndarray  # G / ‖G‖, for GMcos
+    z_scores: np.ndarray  # for GM
+    accumulated: np.ndarray  # for AGM
 
     @classmethod
     def of(cls, matrix: np.ndarray) -> "Gram":
-        low = matrix.min(0)
-        span = matrix.max(0) - low
-        centred = (matrix - matrix.mean(0)) / np.where(span > 0, span, np.float32(np.inf))  # squares must not underflow
-        means = (matrix.reshape(-1, 128, FILTERS).mean(1) - low) / np.where(span < 1.2e-6, 1, span)
-        centred /= np.sqrt(np.einsum("ij,ij->j", centred, centred) / FILTERS) + (span == 0)
-        return cls(matrix / (np.linalg.norm(matrix) + np.float32(1e-30)), centred, means.reshape(-1, 128).sum(0, float))
+        lows = matrix.min(0)
+        ranges = matrix.max(0) - lows
+        return cls(
+            normalised=matrix / (np.linalg.norm(matrix) + _LEAST_NORM),
+            z_scores=_z_scores(matrix, ranges),
+            accumulated=_accumulated(matrix, lows, ranges),
+        )
 
 
-def grams(frames: np.ndarray, seed: int = 0) -> list[Gram]:
-    """Of a spectrogram with at least 128 frames."""
-    return list(ordered_map(lambda width: Gram.of(_layer(frames, width, seed)), WIDTHS[::-1]))
+def grams(spectrogram: np.ndarray, seed: int) -> list[Gram]:
+    """Of a spectrogram with at least 128 frames. The widest layer takes longest, so it starts first."""
+    return list(ordered_map(lambda width: Gram.of(_gram_matrix(spectrogram, width, seed)), reversed(WIDTHS)))
 
 
-def _squared(difference: np.ndarray) -> float:
-    return float(np.vdot(difference, difference))
+def _squared_norm(values: np.ndarray) -> float:
+    return float(np.vdot(values, values))
 
 
 def gm(a: list[Gram], b: list[Gram]) -> float:
-    return sum(_squared(x.standard - y.standard) for x, y in zip(a, b)) / FILTERS**2
+    """Σ over the layers of the mean squared difference between the z-scored matrices."""
+    return sum(_squared_norm(x.z_scores - y.z_scores) for x, y in zip(a, b)) / FILTERS**2
 
 
 def gmcos(a: list[Gram], b: list[Gram]) -> float:
-    return sum(_squared(x.unit - y.unit) for x, y in zip(a, b)) / 2 / len(WIDTHS)
+    """The mean over the layers of 1 − cos ∠(Ga, Gb), which is ½ ‖Ga / ‖Ga‖ − Gb / ‖Gb‖‖²."""
+    return sum(_squared_norm(x.normalised - y.normalised) for x, y in zip(a, b)) / 2 / len(WIDTHS)
 
 
 def agm(a: list[Gram], b: list[Gram]) -> float:
-    return _squared(np.sum([x.summary - y.summary for x, y in zip(a, b)], 0))
-
-
-def l2(a: np.ndarray, b: np.ndarray) -> float:
-    """Between spectrograms, over the shorter one's length."""
-    return float(np.sqrt(np.square(a[: len(b)] - b[: len(a)]).sum(dtype=float)))
+    """The accumulated Gram metric: ‖Σ over the layers of (accumulated a − accumulated b)‖²."""
+    return _squared_norm(np.sum([x.accumulated - y.accumulated for x, y in zip(a, b)], 0))

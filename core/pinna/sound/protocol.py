@@ -1,19 +1,36 @@
-"""The protocol of Gupta et al. (2022): which metric follows a sound's control, and how steady it is if none moves."""
+"""The protocol of Gupta et al. (2022): which metric follows a sound's control, and how steady it is if none moves.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+A control has several settings, and each setting several instances. The first setting is the anchor.
+
+    curve         each other setting's mean distance from the anchor
+    sensitivity   Pearson's correlation of the curve with listeners' mean ranks
+    consistency   the mean distance between instances of one setting, in % of the curve's maximum
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pinna.aliases import Note, Row
+from pinna.aliases import Row
 from pinna.data.sound import Sound
 from pinna.errors import PinnaError, ignore
+from pinna.files.ranks import Ranks
 from pinna.sound.metrics import Features, Figures, Metrics, mean_of
 from pinna.sound.textures import texture
 
-SETTINGS, INSTANCES = 11, 10
+SETTINGS = 11  # as in the study
+INSTANCES = 10  # likewise
 PROXY = "the setting, as a proxy for listeners"
+LISTENERS = "listeners' ranks"
+
 Series = Iterable[tuple[float, Iterable[Sound]]]  # each setting with its instances, the anchor first
+Status = Callable[[str], object]  # hears which step begins
+
+
+def control_settings(count: int) -> list[float]:
+    """From 0 to 1 at equal steps, rounded so that 0.3 prints as such."""
+    return np.linspace(0, 1, count).round(9).tolist()
 
 
 def texture_series(
@@ -22,25 +39,41 @@ def texture_series(
     """No two clips share their random numbers."""
     if control in others:
         raise PinnaError(f"{control} is the control that is swept, so it cannot be set too; leave it out of `controls`")
-    for step, value in enumerate(np.linspace(0, 1, settings).round(9).tolist()):
-        yield value, [texture(name, {**others, control: value}, (seed, step, n)) for n in range(instances)]
+    for step, setting in enumerate(control_settings(settings)):
+        controls = {**others, control: setting}
+        yield setting, [texture(name, controls, (seed, step, instance)) for instance in range(instances)]
 
 
-def correlation(name: str, curve: Sequence[Row], ranks: Mapping[float, float] | None) -> Row:
-    """Pearson's, of one measure of the rows with listeners' mean ranks by `setting`, or else with the setting.
+def _against_proxy(settings: list[float], values: list[float]) -> list[tuple[float, float]]:
+    """Of eleven settings the last is left out, as in the study, where listeners ranked the nine between two anchors."""
+    direction = np.sign(settings[-1] - settings[0])  # a sweep may run downwards
+    pairs = [(direction * setting, value) for setting, value in zip(settings, values)]
+    return pairs[:-1] if len(pairs) == SETTINGS - 1 else pairs
 
-    Of eleven settings the last is then left out, as in the study, where listeners ranked the nine between two anchors.
-    """
-    points = [(float(row["setting"]), float(row[name])) for row in curve]
+
+def _against_ranks(settings: list[float], values: list[float], ranks: Ranks) -> list[tuple[float, float]]:
+    return [
+        (rank, value)
+        for setting, value in zip(settings, values)
+        for ranked_setting, rank in ranks.items()
+        if np.isclose(ranked_setting, setting)
+    ]
+
+
+def _pearson(pairs: list[tuple[float, float]]) -> float:
+    """NaN if either side is constant."""
+    if not np.ptp(pairs, axis=0).all():
+        return np.nan
+    return float(np.corrcoef(np.transpose(pairs))[0, 1])
+
+
+def correlation(name: str, curve: Sequence[Row], ranks: Ranks | None) -> Row:
+    """How one column of a curve's rows follows listeners' ranks of their `setting`, or else the setting itself."""
+    settings = [float(row["setting"]) for row in curve]
+    values = [float(row[name]) for row in curve]
     if ranks is None:
-        pairs = [
-            (x * np.sign(points[-1][0] - points[0][0]), y)
-            for x, y in points[: -1 if len(points) == SETTINGS - 1 else None]
-        ]
-    else:
-        pairs = [(rank, y) for x, y in points for setting, rank in ranks.items() if np.isclose(setting, x)]
-    pearson = float(np.corrcoef(np.transpose(pairs))[0, 1]) if np.ptp(pairs, axis=0).all() else np.nan
-    return {"metric": name, "pearson": pearson, "against": PROXY if ranks is None else "listeners' ranks"}
+        return {"metric": name, "pearson": _pearson(_against_proxy(settings, values)), "against": PROXY}
+    return {"metric": name, "pearson": _pearson(_against_ranks(settings, values, ranks)), "against": LISTENERS}
 
 
 @dataclass(frozen=True)
@@ -48,37 +81,57 @@ class Curves:
     """For each setting but the anchor: its distance from the anchor, and that among its own instances, if several."""
 
     settings: list[float]
-    distances: list[Figures]
+    from_anchor: list[Figures]
     within: list[Figures]
     metrics: Metrics
-    rate: int
+    lowest_rate: int  # of all clips, in Hz
 
     def rows(self) -> list[Row]:
-        names = self.metrics.names
-        return [{"setting": s, **{name: row[name] for name in names}} for s, row in zip(self.settings, self.distances)]
+        return [
+            {"setting": setting, **{name: distances[name] for name in self.metrics.names}}
+            for setting, distances in zip(self.settings, self.from_anchor)
+        ]
 
-    def correlations(self, ranks: Mapping[float, float] | None = None) -> list[Row]:
-        """With each metric's consistency: the distance within a setting, in % of its curve's maximum."""
-        rows, embedder = [], self.metrics.embedder
+    def consistency(self, name: str) -> float:
+        """In %; less is steadier."""
+        maximum = max(distances[name] for distances in self.from_anchor)
+        if not self.within or not maximum:
+            return np.nan
+        return 100 * float(np.mean([distances[name] for distances in self.within])) / maximum
+
+    def correlations(self, ranks: Ranks | None = None) -> list[Row]:
+        """A row for each metric."""
+        curve = self.rows()
+        rows = []
         for name in self.metrics.names:
-            top, within = max(row[name] for row in self.distances), [row[name] for row in self.within]
-            consistency = 100 * float(np.mean(within)) / top if within and top else np.nan
-            rows.append(
-                correlation(name, self.rows(), ranks)
-                | {"consistency": consistency, "covers": self.metrics.band(name, self.rate)}
-                | ({"embedder": embedder.name * (name == "fad")} if embedder else {})
-            )
+            row = correlation(name, curve, ranks)
+            row["consistency"] = self.consistency(name)
+            row["covers"] = self.metrics.band(name, self.lowest_rate)
+            if self.metrics.embedder:
+                row["embedder"] = self.metrics.embedder.name if name == "fad" else ""
+            rows.append(row)
         return rows
 
 
-def _apart(a: Sequence[Features], b: Sequence[Features], metrics: Metrics) -> Figures:
-    return mean_of([metrics.between(a[n % len(a)], b[n % len(b)], fad=False) for n in range(max(len(a), len(b)))])
+def _mean_distance(a: Sequence[Features], b: Sequence[Features], metrics: Metrics) -> Figures:
+    """Instance by instance, and without FAD. The side that has fewer starts over."""
+    count = max(len(a), len(b))
+    return mean_of([metrics.between(a[n % len(a)], b[n % len(b)], fad=False) for n in range(count)])
 
 
-def sensitivity(series: Series, metrics: Metrics, progress: Note = ignore) -> Curves:
-    """Instance meets instance, and FAD pools them. Only two settings' features are held at a time."""
+def _distance_within(clips: list[Features], metrics: Metrics) -> Figures:
+    """Each instance against the next, and FAD between the even and the odd ones."""
+    following = clips[1:] + clips[:1]
+    return _mean_distance(clips, following, metrics) | metrics.pooled(clips[0::2], clips[1::2])
+
+
+def distance_curves(series: Series, metrics: Metrics, progress: Status = ignore) -> Curves:
+    """Instance meets instance, and FAD pools them. The features of earlier settings are not held."""
     anchor: list[Features] = []
-    settings, distances, within, rates = [], [], [], []
+    settings = []
+    from_anchor = []
+    within = []
+    rates = []
     for setting, sounds in series:
         progress(f"setting {setting:g}")
         clips = [metrics.features(sound) for sound in sounds]
@@ -89,7 +142,7 @@ def sensitivity(series: Series, metrics: Metrics, progress: Note = ignore) -> Cu
             anchor = clips
             continue
         settings.append(setting)
-        distances.append(_apart(anchor, clips, metrics) | metrics.pooled(anchor, clips))
+        from_anchor.append(_mean_distance(anchor, clips, metrics) | metrics.pooled(anchor, clips))
         if len(clips) > 1:
-            within.append(_apart(clips, clips[1:] + clips[:1], metrics) | metrics.pooled(clips[::2], clips[1::2]))
-    return Curves(settings, distances, within, metrics, min(rates))
+            within.append(_distance_within(clips, metrics))
+    return Curves(settings, from_anchor, within, metrics, min(rates))

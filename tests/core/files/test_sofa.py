@@ -133,9 +133,12 @@ def test_nothing_is_scored_beyond_the_solved_band(hrtf, tmp_path, stored, last):
     assert max(row["lsd"] for row in rows) < 1e-6 and rows[0]["ild"] < 0.01 and rows[0]["itd"] < 5
 
 
+@pytest.mark.slow
 def test_a_changed_bit_changes_no_response(hrtf, tmp_path):
     pinna.write_sofa(path := tmp_path / "a.sofa", few := hrtf.take(np.arange(0, 100, 25)))
-    data, random = path.read_bytes(), np.random.default_rng(0)
+    data = path.read_bytes()
+    random = np.random.default_rng(0)
+    readable = 0
     for place in random.choice(np.flatnonzero(np.frombuffer(data, np.uint8)), 150):
         path.write_bytes(data[:place] + bytes([data[place] ^ 1 << random.integers(8)]) + data[place + 1 :])
         try:
@@ -143,6 +146,8 @@ def test_a_changed_bit_changes_no_response(hrtf, tmp_path):
         except pinna.PinnaError:
             continue
         assert np.array_equal(back.values, few.values) and back.positions[1:] == pytest.approx(few.positions[1:])
+        readable += 1
+    assert 0 < readable < 150
 
 
 def test_measured_files_keep_their_ears(data):

@@ -30,6 +30,19 @@ def test_known_differences(made):
     assert [row[key] for key in ("itd", "ild", "lsd")] == pytest.approx([62.5, 6.0206, 3.0103], rel=1e-3)
 
 
+def test_the_lsd_is_an_rms_over_the_bins_of_each_band_and_side(made):
+    """The left ear gains 6 dB in the 21 bins from 4 to 8 kHz, of the 106 up to 20 kHz."""
+    spectra = np.fft.rfft(made.values)
+    spectra[:, 0, (made.bins > 4000) & (made.bins <= 8000)] *= 10 ** (6 / 20)
+    changed = replace(made, values=np.fft.irfft(spectra))
+    lsd = {row["band"]: row["lsd"] for row in pinna.hrtf_distance(changed, made)}
+    assert lsd.pop("all") == pytest.approx(6 * np.sqrt(21 / 106) / 2)
+    assert lsd.pop("4000-8000 Hz") == pytest.approx(3) and max(lsd.values()) < 1e-9
+    rows = pinna.hrtf_distance(changed, made, each=True)
+    own_side = {row["id"]: row["lsd_own_side"] for row in rows if row["band"] == "4000-8000 Hz"}
+    assert [own_side[direction] for direction in ("90 0", "0 0", "270 0")] == pytest.approx([6, 3, 0], abs=1e-9)
+
+
 def test_other_grids_and_rates_are_matched_and_explained(made):
     notes, other = [], made.take(np.arange(0, 2034, 2)).resampled(44100)
     row = pinna.hrtf_distance(other, made, 16000, note=notes.append)[0]
@@ -44,6 +57,19 @@ def test_localisation_fails_through_ears_that_swap_front_and_back(made):
     assert own["polar_error"] == own["own_polar_error"] and 15 < own["polar_error"] < 30 and own["quadrant_errors"] < 5
     turned = replace(made, positions=np.c_[(180 - made.positions[:, 0]) % 360, made.positions[:, 1:]])
     assert pinna.hrtf_distance(turned, made, uncertainty=0.5)[0]["quadrant_errors"] > 50
+
+
+def test_a_listener_with_no_spectral_cues_guesses(made):
+    """All templates are alike, so responses spread evenly over −30° to 210°, and are then scattered by 17°."""
+    flat = replace(made, values=np.broadcast_to(np.eye(1, 256), made.values.shape))
+    random = np.random.default_rng(0)
+    targets, guesses = random.choice(np.arange(-30, 211, 5), (2, 400_000))
+    scatter = 5 * np.round(np.degrees(random.vonmises(0, np.radians(17) ** -2, len(guesses))) / 5)
+    errors = np.abs((guesses + scatter - targets + 180) % 360 - 180)
+    local = errors < 90
+    polar = np.mean([np.sqrt(np.mean(errors[local & (targets == target)] ** 2)) for target in np.unique(targets)])
+    row = pinna.hrtf_distance(flat, flat)[0]
+    assert [row["polar_error"], row["quadrant_errors"]] == pytest.approx([polar, 100 * (1 - local.mean())], abs=0.3)
 
 
 @pytest.mark.parametrize("sides", [("left", "right"), ("right",)])
@@ -72,3 +98,5 @@ def test_other_peoples_files(data):
     left = np.abs(kemar.positions[:, :2] - [90, 0]).sum(1).argmin()
     assert kemar.values.shape == (710, 2, 512) and 600 < kemar.itd()[left] < 800
     assert pinna.hrtf_distance(kemar, pulse)[0]["lsd"] > 5
+    own = pinna.hrtf_distance(kemar, kemar)[0]
+    assert [own["own_polar_error"], own["own_quadrant_errors"]] == pytest.approx([31, 14], abs=0.5)  # as in the manual

@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import recipes
-from scipy.linalg import sqrtm
 
 import pinna
-from pinna.sound.frechet import Moments, fad
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [1.048, 2, 36])
 def test_gram_metrics_follow_the_recipe(seconds):
     a, b = (pinna.texture(name, seconds=seconds, rate=16000) for name in ("applause", "drums"))
@@ -25,13 +24,23 @@ def test_cpm_follows_the_recipe(seconds, rate):
     assert pinna.sound_distance(a, b, pinna.Metrics(["cpm"]))["cpm"] == pytest.approx(expected, rel=1e-3)
 
 
+def test_l2_follows_the_recipe_over_the_shorter_clip():
+    a = pinna.texture("applause", seconds=1, rate=16000)
+    b = pinna.texture("drums", seconds=1.5, rate=16000)
+    expected = (recipes.spectrogram(a.samples[0]) - recipes.spectrogram(b.samples[0, :16000])).norm()
+    assert pinna.sound_distance(a, b, pinna.Metrics(["l2"]))["l2"] == pytest.approx(float(expected), rel=1e-5)
+
+
+@pytest.mark.slow
 def test_the_authors_values(data):
     metrics = pinna.Metrics()
     clips = [metrics.features(pinna.read_sound(path)) for path in sorted(data.glob("sound/applause/*.wav"))]
     rows = [metrics.between(clips[0], clip) for clip in clips[1:]]
     theirs = [0.1046, 0.1508, 0.1327, 0.1820, 0.1713, 0.2528, 0.3494, 0.4746, 0.5338, 0.7746]
-    assert [row["cpm"] for row in rows] == pytest.approx(theirs, rel=1e-3)
-    assert [rows[-1][name] for name in ("gm", "gmcos", "agm")] == pytest.approx([2.5, 0.1215, 4400], rel=0.1)
+    assert [row["cpm"] for row in rows] == pytest.approx(theirs, abs=1e-4)
+    outermost = [rows[-1][name] for name in ("gm", "gmcos", "agm")]
+    assert outermost == pytest.approx([2.5, 0.1215, 4400], rel=0.1)  # theirs, from other random networks
+    assert outermost == pytest.approx([2.65, 0.125, 4364], rel=0.005)  # ours, as the manual gives them
 
 
 def test_ears_are_compared_one_by_one():
@@ -66,9 +75,37 @@ def test_silence_and_short_clips_are_refused(samples, words):
         pinna.Metrics().features(pinna.Sound(samples, 16000))
 
 
-def test_fad_follows_its_formula():
-    a, b = np.random.default_rng(0).normal(size=(2, 200, 6)) * [[[1]], [[2]]] + [[[0]], [[1]]]
-    x, y = np.cov(a.T), np.cov(b.T)
-    expected = np.sum((a.mean(0) - b.mean(0)) ** 2) + np.trace(x + y - 2 * sqrtm(x @ y).real)
-    first, second, few = (Moments(len(e), e.sum(0), e.T @ e) for e in (a, b, b[:3]))
-    assert fad(first, second) == pytest.approx(expected) and 0 < fad(first, few) < np.inf
+def test_an_unknown_metric_is_refused():
+    with pytest.raises(pinna.PinnaError, match="no metric 'snr'; choose from l2, fad"):
+        pinna.Metrics(["l2", "snr"])
+
+
+def write_clips(folder, **textures):
+    folder.mkdir()
+    for stem, name in textures.items():
+        pinna.write_sound(folder / f"{stem}.wav", pinna.texture(name, seconds=0.5, rate=16000))
+
+
+@pytest.mark.parametrize(
+    ("others", "pairs", "words"),
+    [
+        ({"take10": "bees", "take2": "pops"}, [("take2", "take2"), ("take10", "take10")], "by name"),
+        ({"b10": "bees", "b9": "pops"}, [("take2", "b9"), ("take10", "b10")], "in the order"),
+        ({"only": "bees"}, [("take2", "only"), ("take10", "only")], "each of 2 clips with each of 1"),
+    ],
+)
+def test_folders_give_each_pair_or_the_mean(tmp_path, others, pairs, words):
+    a, b = tmp_path / "a", tmp_path / "b"
+    write_clips(a, take2="wind", take10="fm")
+    write_clips(b, **others)
+    metrics = pinna.Metrics(["l2"])
+    expected = [
+        pinna.sound_distance(pinna.read_sound(a / f"{x}.wav"), pinna.read_sound(b / f"{y}.wav"), metrics)["l2"]
+        for x, y in pairs
+    ]
+    with pytest.warns(pinna.PinnaWarning, match=words):
+        each = pinna.compare_sounds(a, b, metrics, each=True).columns
+    assert list(zip(each["id"], each["versus"])) == [(f"{x}.wav", f"{y}.wav") for x, y in pairs]
+    assert each["l2"].tolist() == expected and min(expected) > 10
+    (mean,) = pinna.compare_sounds(str(a), str(b), metrics).each_row()
+    assert (mean["id"], mean["pairs"], mean["l2"]) == (str(a), 2, pytest.approx(np.mean(expected)))

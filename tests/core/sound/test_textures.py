@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.sound.protocol import PROXY, sensitivity, texture_series
-from pinna.sound.textures import TEXTURES, controls_of
+
+CONTROLS = {row["texture"]: row["controls"].split() for row in pinna.texture_table().each_row()}
 
 
-@pytest.mark.parametrize("name", TEXTURES)
+@pytest.mark.parametrize("name", CONTROLS)
 def test_every_control_matters_and_seeds_repeat(name):
     def made(seed=0, **controls):
         return pinna.texture(name, controls, seed, rate=16000).samples
 
     assert np.array_equal(made(), made()) and not np.array_equal(made(), made(1))
-    for control in controls_of(name):
+    for control in CONTROLS[name]:
         low, high = (made(**{control: value}) for value in (0, 1))
         assert np.abs([low, high]).max(2) == pytest.approx(0.7) and not np.array_equal(low, high)
 
@@ -26,12 +26,12 @@ def test_controls_mean_what_they_say():
         assert np.corrcoef(envelope[bar:], envelope[:-bar])[0, 1] > 0.8
 
 
-def test_the_protocol_tells_a_control_from_none():
-    metrics, seen = pinna.Metrics(["gmcos"]), []
-    curves = sensitivity(texture_series("fm", "carrier", {}, 11, 2, 0), metrics, seen.append)
-    (row,) = curves.correlations()
-    assert row["pearson"] > 0.9 and row["consistency"] < 2 and row["against"] == PROXY and len(seen) == 11
-    (row,) = curves.correlations({0.1: 3, 0.2: 2, 0.3: 1})
-    assert row["pearson"] < -0.9 and row["against"] == "listeners' ranks"
-    unmoved = ((step, [pinna.texture("pops", seed=(step, n)) for n in range(2)]) for step in range(4))
-    assert sensitivity(unmoved, metrics).correlations()[0]["consistency"] > 30
+def test_the_table_lists_each_texture_with_its_controls():
+    table = pinna.texture_table()
+    assert len(table) == 10 and CONTROLS["fm"] == ["carrier", "modulation", "index"]
+    assert table.columns["from 0 to 1"][0] == "carrier 330 to 660 Hz; modulation 0 to 20 Hz; index 0 to 25"
+    assert np.array_equal(
+        pinna.texture("Wind-Chime", seconds=0.1).samples, pinna.texture("windchimes", seconds=0.1).samples
+    )
+    with pytest.raises(pinna.PinnaError, match="no texture 'rain'; choose from fm, wind"):
+        pinna.texture("rain")
