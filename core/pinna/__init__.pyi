@@ -71,6 +71,8 @@ from .solver.settings import Settings as Settings
 from .sound.binaural import listen as listen
 from .sound.metrics import Metrics as Metrics
 from .sound.metrics import sound_distance as sound_distance
+from .sound.sensitivity import Sensitivity as Sensitivity
+from .sound.sensitivity import sensitivity as sensitivity
 from .sound.textures import texture as texture
 from .version import __version__ as __version__
 from .views.flaws import Flaws as Flaws
