@@ -54,6 +54,7 @@ from .metrics.distances import distance as distance
 from .metrics.scores import score as score
 from .metrics.statistics import Statistics as Statistics
 from .metrics.statistics import stats as stats
+from .report.curves import plot_sensitivity as plot_sensitivity
 from .report.description import Description as Description
 from .report.description import describe as describe
 from .report.drawing import draw as draw
