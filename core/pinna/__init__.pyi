@@ -76,6 +76,7 @@ from .sound.metrics import sound_distance as sound_distance
 from .sound.sensitivity import Sensitivity as Sensitivity
 from .sound.sensitivity import sensitivity as sensitivity
 from .sound.textures import texture as texture
+from .sound.textures import texture_table as texture_table
 from .version import __version__ as __version__
 from .views.flaws import Flaws as Flaws
 from .views.rasteriser import rasterise as rasterise
