@@ -70,6 +70,7 @@ from .solver.pipeline import SolveProgress as SolveProgress
 from .solver.pipeline import hrtf as hrtf
 from .solver.settings import Settings as Settings
 from .sound.binaural import listen as listen
+from .sound.binaural import noise_bursts as noise_bursts
 from .sound.folders import compare_sounds as compare_sounds
 from .sound.metrics import Metrics as Metrics
 from .sound.metrics import sound_distance as sound_distance
