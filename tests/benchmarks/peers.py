@@ -6,7 +6,6 @@ usage: peers.py [MESH]...
 import os
 import sys
 import time
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -22,13 +21,6 @@ from scipy.spatial import cKDTree
 from timm.models.swin_transformer_v2 import SwinTransformerV2
 
 import pinna
-from pinna.learning.architectures import swin_xt
-from pinna.learning.devices import mixed_precision
-from pinna.learning.examples import Rendered
-from pinna.learning.recipe import Recipe
-from pinna.learning.training import Training
-from pinna.metrics.scoring import prediction_pairs, score
-from pinna.views.cycles import Cycles
 
 
 def cpu_ms(work, items):
@@ -52,7 +44,8 @@ def drawing(name, meshes):
     cameras = pinna.Cameras.standard()
     origins, directions = cameras.rays()
     rays = np.concatenate([np.broadcast_to(origins[:, None, None], directions.shape), directions], -1)
-    rays, scenes = open3d.core.Tensor(rays.astype(np.float32)), []
+    rays = open3d.core.Tensor(rays.astype(np.float32))
+    scenes = []
     for mesh in meshes[:4]:
         scenes.append(open3d.t.geometry.RaycastingScene(nthreads=1))
         scenes[-1].add_triangles(mesh.vertices.astype(np.float32), mesh.faces.astype(np.uint32))
@@ -61,13 +54,18 @@ def drawing(name, meshes):
     compare(f"a view of {name}, {len(meshes[0].faces):,} faces", ours, "Open3D", theirs)
 
 
+def cpu_seconds_with_children():
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
 def cheapest_cycles():
     """CPU time for each view beyond the first ear's, which leaves Blender's start out."""
 
     def spent(ears):
-        start = sum(os.times()[:4])
-        list(Cycles("camera", samples=1, denoise=False, device="cpu").render(pinna.sample(ears)))
-        return sum(os.times()[:4]) - start
+        start = cpu_seconds_with_children()
+        list(pinna.render(pinna.sample(ears), device="cpu", engine=pinna.Cycles("camera", samples=1, denoise=False)))
+        return cpu_seconds_with_children() - start
 
     return 1000 * (spent(9) - spent(1)) / (8 * 25)
 
@@ -75,39 +73,49 @@ def cheapest_cycles():
 def distances():
     """Over a prediction run. The peers get the vertices for free, and find the Hausdorff distance alone."""
     predictions = list(pinna.predict(pinna.render(pinna.sample(64, 99), pinna.Cameras.standard(3, 48)), refine=False))
-    pairs = [(a, pair.b) for pair in prediction_pairs(predictions) for a in (pair.a, *pair.rivals.values())]
+    rig = pinna.template()
+    pairs = [
+        (rig.vertices(scored), rig.vertices(target))
+        for batch in predictions
+        for answer, target in zip(batch.parameters, batch.target)
+        for scored in (answer, pinna.DEFAULT)  # `score` also scores the template
+    ]
     peers = {
-        "SciPy": lambda a, b: (cKDTree(a.vertices).query(b.vertices), cKDTree(b.vertices).query(a.vertices)),
-        "point-cloud-utils": lambda a, b: point_cloud_utils.hausdorff_distance(a.vertices, b.vertices),
+        "SciPy": lambda a, b: (cKDTree(a).query(b), cKDTree(b).query(a)),
+        "point-cloud-utils": point_cloud_utils.hausdorff_distance,
     }
-    ours = cpu_ms(lambda batches: list(score(prediction_pairs(batches))), [predictions]) / len(pairs)
+    ours = cpu_ms(pinna.score, [predictions]) / len(pairs)
     for name, peer in peers.items():
         compare("distance, a pair", ours, name, cpu_ms(lambda pair, peer=peer: peer(*pair), pairs[:40]))
 
 
-def swin():
-    ours, x = swin_xt(50, 256, 54).to(memory_format=torch.channels_last), torch.randn(2, 50, 256, 256)
+def swin_training(ours):
+    x = torch.randn(2, 50, 256, 256)
     stock = SwinTransformerV2(256, 4, 50, 54, embed_dim=96, depths=(2, 3, 2), num_heads=(32, 64, 128), window_size=8)
 
-    def step(network, precision=nullcontext):
-        with precision():
-            answer = network(x)
+    def step(layers, bfloat16=False):
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            answer = layers(x)
         answer.float().square().mean().backward()
 
     theirs = cpu_ms(step, [stock]) / len(x)
     compare("Swin-XT training in float32, an ear", cpu_ms(step, [ours]) / len(x), "timm", theirs)
-    mixed = partial(step, precision=partial(mixed_precision, x.device))
-    compare("Swin-XT training as by default, an ear", cpu_ms(mixed, [ours]) / len(x), "timm", theirs)
+    features = torch.cpu.get_capabilities()
+    by_default = partial(step, bfloat16=bool(features.get("avx512_bf16") or features.get("amx_bf16")))
+    compare("Swin-XT training as by default, an ear", cpu_ms(by_default, [ours]) / len(x), "timm", theirs)
 
-    views, recipe = list(pinna.render(pinna.sample(200, 99))), Recipe("swin-xt")
-    times = [
-        cpu_ms(lambda some, n=network: list(pinna.predict(some, n, refine=False)), [ears]) / sum(map(len, ears))
-        for network, ears in (
-            (pinna.Network.shipped(), views),
-            (Training(Rendered(recipe), recipe, "cpu").network, [views[0].take(slice(8))]),
-        )
-    ]
-    compare("the shipped network's prediction, an ear", times[0], "our Swin-XT", times[1])
+
+def prediction_ms(network, views):
+    return cpu_ms(lambda some: list(pinna.predict(some, network, refine=False)), [views]) / sum(map(len, views))
+
+
+def networks():
+    swin = pinna.Network.of(pinna.train(arch="swin-xt", epochs=1, ears=2, device="cpu"))
+    swin_training(swin.body.layers)
+    views = list(pinna.render(pinna.sample(200, 99)))
+    ours = prediction_ms(pinna.Network.shipped(), views)
+    theirs = prediction_ms(swin, [views[0].take(slice(8))])
+    compare("the shipped network's prediction, an ear", ours, "our Swin-XT", theirs)
 
 
 def sounds():
@@ -130,14 +138,14 @@ def sounds():
 def main(paths=()):
     torch.set_num_threads(1)
     rig = pinna.template()
-    ears = rig.vertices(next(pinna.sample(40, 99)).rows["parameters"])
+    ears = rig.vertices(next(pinna.sample(40, 99)).parameters)
     drawing("sampled ears", [pinna.Mesh(vertices, rig.faces) for vertices in ears])
     for path in paths:
         drawing(Path(path).name, [pinna.read_mesh(path)] * 4)
     whole = cpu_ms(lambda n: sum(map(len, pinna.pack(pinna.render(pinna.sample(n))))), [100]) / 2500
     compare("sample, render and pack, a view", whole, "Cycles at its cheapest", cheapest_cycles())
     distances()
-    swin()
+    networks()
     sounds()
 
 

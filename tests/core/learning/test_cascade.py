@@ -8,22 +8,20 @@ import pinna
 from pinna import Cameras, Flaws
 from pinna.data.joining import join
 from pinna.data.parameters import GROUPS, LOCATIONS
-from pinna.files.meshes import mesh_batch
 from pinna.geometry.nearest import distances_to
 from pinna.learning.shipped import SHIPPED
-from pinna.metrics.scoring import prediction_pairs, score
 
 
 def means(views, network=None, refine=False):
     answers = join(list(pinna.predict(views, network, refine=refine)))
-    rows = [rows[0] for _, rows in score(prediction_pairs([answers]))]
-    return answers, [np.mean([row[key] for row in rows]) for key in ("hausdorff", "mean", "median")]
+    scores = pinna.score([answers]).columns
+    return answers, [scores[name].mean() for name in ("hausdorff", "mean", "median")]
 
 
 def test_the_shipped_network_meets_its_goals_with_no_solver():
     answers, figures = means(pinna.render(pinna.sample(40, 12)))
     claimed = np.array([0.023, 0.0032, 0.0018])  # over 2,000 ears, in docs/study.md
-    assert (np.array(figures) < 1.2 * claimed).all() and SHIPPED.stat().st_size < 10e6
+    assert (np.array(figures) < claimed).all() and SHIPPED.stat().st_size < 10e6
     assert (answers.rows["parameters"] == pinna.DEFAULT)[:, ~LOCATIONS].all()
     assert answers.rows["residual"].max() < 0.1 and not answers.rows["poor"].any()
 
@@ -59,7 +57,7 @@ def test_what_is_no_ear_is_flagged():
 @pytest.mark.slow
 def test_a_real_ear_is_followed(data, rig):
     path = data / "ears/aligned/ict_seed1.ply"
-    (answer,) = pinna.predict(pinna.render([mesh_batch(path)]))
+    (answer,) = pinna.predict(pinna.render(pinna.read(path)))
     pinna_alone = rig.vertices(answer.rows["parameters"][0])[rig.region_names[rig.regions] != "scalp"]
     gaps = distances_to(pinna.read_mesh(path), pinna_alone, surface=True)
     assert np.sqrt(np.mean(gaps**2)) < 0.6 and not answer.rows["poor"][0]
@@ -106,4 +104,4 @@ def test_ears_just_off_the_studys_task_and_far_off_it_are_refined_exactly(draw):
         ear[pinna.NAMES.index(name)] += change
     ears = np.vstack([ears, draw(3, seed=22, vary=GROUPS, spread=2)])
     answers = pinna.predict(pinna.render([pinna.parameter_batch(list(map(str, range(len(ears)))), ears)]))
-    assert max(rows[0]["hausdorff"] for _, rows in score(prediction_pairs(answers))) < 0.01
+    assert pinna.score(answers).columns["hausdorff"].max() < 0.01
