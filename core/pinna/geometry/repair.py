@@ -1,51 +1,56 @@
-"""Removes self-intersections by smoothing the skin around them."""
+"""Removes self-intersections by smoothing the surface around them."""
 
-import igl
 import numpy as np
-from scipy import sparse
 
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import nearest_on
+from pinna.geometry.topology import adjacency, neighbour_mean
 from pinna.geometry.validity import self_intersections
 
-MENDING_MM = 2.0  # by which the skin may move at most
-ROUNDS = 40
+MENDING_MM = 2.0  # by which the surface may move at most
+ROUNDS = 40  # of smoothing, before it gives up
 ROUNDS_PER_RING = 4  # after so many, the smoothed patch takes in its neighbours
 
 
-def _crossing_vertices(mesh: Mesh, near: np.ndarray) -> np.ndarray:
-    """Those of the faces that cut others, among the faces that touch the vertices marked in `near`."""
-    faces = mesh.faces[near[mesh.faces].any(1)]
-    return np.unique(faces[self_intersections(Mesh(mesh.vertices, faces))])
+def _faces_that_still_cut(mesh: Mesh, moved: np.ndarray) -> np.ndarray:
+    """Their indices. A look at the faces around the `moved` vertices is quick, but the whole mesh has the last word."""
+    around = np.flatnonzero(moved[mesh.faces].any(1))
+    cutting = around[self_intersections(Mesh(mesh.vertices, mesh.faces[around]))]
+    return cutting if len(cutting) else self_intersections(mesh)
 
 
-def mended(mesh: Mesh) -> tuple[Mesh, float] | None:
-    """A closed mesh with no self-intersection, and how many mm its moved vertices lie from the given surface at most.
+def _deviation(given: Mesh, changed: Mesh, moved: np.ndarray) -> float:
+    """The Hausdorff distance between two shapes of a mesh, taken from the vertices that differ."""
+    from_changed = nearest_on(given, changed.vertices[moved]).distances
+    from_given = nearest_on(changed, given.vertices[moved]).distances
+    return float(np.max([from_changed, from_given], initial=0))
+
+
+def mended(mesh: Mesh, cutting: np.ndarray | None = None) -> tuple[Mesh, float] | None:
+    """A closed mesh with no self-intersection, and how many mm it lies from the given surface at most.
 
     Each vertex of a face that cuts another moves halfway to the mean of its neighbours, x ← (x + x̄) / 2, which is
     Laplacian smoothing. That unfolds creases and opens gaps that have just closed. None if it takes over MENDING_MM,
     as it does where whole parts pass through each other.
+
+    A caller that has the mesh's `self_intersections` passes them as `cutting`, which saves finding them again.
     """
-    adjacent = igl.adjacency_matrix(mesh.faces).astype(float)
-    mean_of_neighbours = sparse.diags(1 / (adjacent @ np.ones(len(mesh.vertices)))) @ adjacent
+    if cutting is None:
+        cutting = self_intersections(mesh)
+    adjacent = adjacency(mesh.faces)
+    mean_of_neighbours = neighbour_mean(mesh.faces)
     vertices = mesh.vertices.copy()
     moved = np.zeros(len(vertices), bool)
-    everywhere = np.ones(len(vertices), bool)
-    for number in range(ROUNDS):
-        # A look at the patches alone is quick. The whole mesh has the last word.
-        faulty = _crossing_vertices(Mesh(vertices, mesh.faces), moved) if moved.any() else np.empty(0, int)
-        if not len(faulty):
-            faulty = _crossing_vertices(Mesh(vertices, mesh.faces), everywhere)
-        if not len(faulty):
-            if not moved.any():
-                return mesh, 0.0
+    for rounds_done in range(ROUNDS):
+        if not len(cutting):
             result = Mesh(vertices, mesh.faces)
-            change = max(nearest_on(mesh, vertices[moved])[0].max(), nearest_on(result, mesh.vertices[moved])[0].max())
-            return (result, float(change)) if change <= MENDING_MM else None
+            deviation = _deviation(mesh, result, moved)
+            return (result, deviation) if deviation <= MENDING_MM else None
         patch = np.zeros(len(vertices), bool)
-        patch[faulty] = True
-        for _ in range(number // ROUNDS_PER_RING):
+        patch[mesh.faces[cutting]] = True
+        for _ in range(rounds_done // ROUNDS_PER_RING):
             patch |= adjacent @ patch > 0
         vertices[patch] = (vertices[patch] + mean_of_neighbours[patch] @ vertices) / 2
         moved |= patch
+        cutting = _faces_that_still_cut(Mesh(vertices, mesh.faces), moved)
     return None

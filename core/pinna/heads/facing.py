@@ -7,49 +7,80 @@ from pinna.geometry.normals import area_normals
 
 # The skin that faces the skull is mostly the back of the pinna, which lies behind and above the canal. On 70 ears of
 # HUTUBS its area is 290 to 860 mm², and its centre lies 8 to 20 mm from the canal, at 116° to 193°.
-PINNA_DEGREES, LEAST_AREA_MM2, LEAST_OFFSET_MM = 155, 150, 5
-AROUND_MM, UNDER_MM = 50, 15  # how far from the microphone the pinna is looked for, beside it and under it
-NOSE_MM, CHEEKS_MM = 12, (20, 30)  # a nose stands out this far from the skin so far to both sides; a skull about 5
-SECTORS, HEAD_MM = 36, 150  # of the profile, and its largest radius; a chest lies further out
-DOUBT_DEGREES, TURNED_DEGREES = 45, 70  # from +x; the pinnae of level heads are off by up to 40°
+PINNA_DEGREES = 155
+LEAST_AREA_MM2 = 150
+LEAST_OFFSET_MM = 5
+AROUND_MM = 50  # the pinna is looked for so far from the microphone in the side view,
+UNDER_MM = 15  # and so far from it towards the middle of the head
+
+NOSE_MM = 12  # a nose stands out further than this from the cheeks; a skull does by about 5
+MIDLINE_MM = -5, 5  # slices in y
+LEFT_CHEEK_MM = 20, 30
+RIGHT_CHEEK_MM = -30, -20
+SECTORS = 36  # of a slice's profile
+HEAD_RADIUS_MM = 150  # a chest lies further out
+
+# From +x. The pinnae of level heads are off by up to 40°.
+DOUBT_DEGREES = 45
+TURNED_DEGREES = 70
 
 
-def _by_pinnae(centres: np.ndarray, areas: np.ndarray, microphones: np.ndarray) -> float | None:
-    offsets = []
+def _facing_by_pinnae(mesh: Mesh, microphones: np.ndarray) -> float | None:
+    """From where the backs of the pinnae lie, or None if there are none."""
+    centres = mesh.centres
+    areas_towards_left = area_normals(mesh.vertices, mesh.faces)[:, 1]
+    offsets = []  # from a microphone to the centre of its pinna's back, as x + i z
     for microphone in microphones:
         x, y, z = (centres - microphone).T
         outward = np.sign(microphone[1])
-        weights = np.maximum(-outward * areas[:, 1], 0) * (np.hypot(x, z) < AROUND_MM) * (outward * y > -UNDER_MM)
-        if weights.sum() > LEAST_AREA_MM2:
-            offsets.append(np.average(x + 1j * z, weights=weights))
-    if not offsets or abs(offset := np.mean(offsets)) < LEAST_OFFSET_MM:
+        at_ear = (np.hypot(x, z) < AROUND_MM) & (outward * y > -UNDER_MM)
+        areas_towards_skull = np.maximum(-outward * areas_towards_left, 0) * at_ear
+        if areas_towards_skull.sum() > LEAST_AREA_MM2:
+            offsets.append(np.average(x + 1j * z, weights=areas_towards_skull))
+    if not offsets:
+        return None
+    offset = np.mean(offsets)
+    if abs(offset) < LEAST_OFFSET_MM:
         return None
     return float(np.angle(offset, deg=True)) - PINNA_DEGREES
 
 
-def _by_nose(points: np.ndarray) -> float | None:
-    x, y, z = points.T
-    radii = np.hypot(x, z)
+def _profile(points: np.ndarray, slice_mm: tuple[int, int]) -> np.ndarray:
+    """(SECTORS,): in a slice of y, the largest distance from the y axis in each sector, or NaN if it has no point."""
+    low, high = slice_mm
+    x, _, z = points[(low < points[:, 1]) & (points[:, 1] < high)].T
     sectors = np.rint(np.arctan2(z, x) / (2 * np.pi) * SECTORS).astype(int) % SECTORS
-    profiles = np.full((3, SECTORS), np.nan)
-    slices = np.abs(y) < 5, (y > CHEEKS_MM[0]) & (y < CHEEKS_MM[1]), (-y > CHEEKS_MM[0]) & (-y < CHEEKS_MM[1])
-    for profile, inside in zip(profiles, slices):
-        np.fmax.at(profile, sectors[inside], radii[inside])
-    prominence = np.nan_to_num(profiles[0] - np.maximum(*profiles[1:])) * (profiles[0] < HEAD_MM)
-    return float(prominence.argmax() * 360 / SECTORS) if prominence.max() > NOSE_MM else None
+    profile = np.full(SECTORS, np.nan)
+    np.fmax.at(profile, sectors, np.hypot(x, z))
+    return profile
+
+
+def _facing_by_nose(mesh: Mesh) -> float | None:
+    """Where the midline stands out most from both cheeks, or None if nothing does as far as a nose."""
+    points = np.vstack([mesh.vertices, mesh.centres])
+    midline = _profile(points, MIDLINE_MM)
+    cheeks = np.maximum(_profile(points, LEFT_CHEEK_MM), _profile(points, RIGHT_CHEEK_MM))
+    prominence = np.nan_to_num(midline - cheeks) * (midline < HEAD_RADIUS_MM)
+    if prominence.max() <= NOSE_MM:
+        return None
+    return float(prominence.argmax() * 360 / SECTORS)
+
+
+def _off_front(angle: float) -> float:
+    """From 0° to 180°."""
+    return abs((angle + 180) % 360 - 180)
 
 
 def is_turned(mesh: Mesh, microphones: np.ndarray) -> bool:
-    """Whether a head clearly does not face +x. A shape with neither pinnae nor a nose, such as a ball, never is.
+    """Whether a head with microphones (n, 3) clearly does not face +x. One with neither pinnae nor a nose never is.
 
     The pinnae decide, since a ponytail can pass for a nose. Where they leave a doubt, the nose does.
     """
-    centres = mesh.vertices[mesh.faces].mean(1)
-    angles = (
-        _by_pinnae(centres, area_normals(mesh.vertices, mesh.faces), microphones),
-        _by_nose(np.vstack([mesh.vertices, centres])),
-    )
-    pinnae, nose = (None if angle is None else abs((angle + 180) % 360 - 180) for angle in angles)
-    if pinnae is not None and not DOUBT_DEGREES < pinnae < TURNED_DEGREES:
-        return pinnae >= TURNED_DEGREES
-    return nose is not None and nose > DOUBT_DEGREES
+    by_pinnae = _facing_by_pinnae(mesh, microphones)
+    if by_pinnae is not None:
+        if _off_front(by_pinnae) <= DOUBT_DEGREES:
+            return False
+        if _off_front(by_pinnae) >= TURNED_DEGREES:
+            return True
+    by_nose = _facing_by_nose(mesh)
+    return by_nose is not None and _off_front(by_nose) > DOUBT_DEGREES

@@ -1,23 +1,27 @@
 """Closed heads to which ears can be stitched: a smooth one, or a scan's. All are in mm in the head frame."""
 
 from dataclasses import dataclass
-from functools import cache
 
-import igl
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh
+from pinna.geometry.resurfacing import directions_and_radii, icosphere, resurfaced, shrink_wrapped
 from pinna.geometry.topology import compact, largest_part, outward
 from pinna.geometry.validity import is_valid_solid
 
 SIZE_LIMITS_MM = {"width": (110, 200), "depth": (140, 260), "height": (150, 280)}
 CENTRE = np.array([5.0, 0, 25])  # of a head, from the point between its canals
-VOXEL_MM = 2.5
-WHOLE_SHARE = 0.85  # of the directions from the centre, leaving out the neck's
-_CLOUD_MM = 150  # from the centre; a point cloud's shoulders are left out
+ELLIPSOID_SUBDIVISIONS = 5  # 20,480 faces
+VOXEL_MM = 2.5  # for a scan that needs a new surface; finer ones keep more of its shape, and close only narrower slits
+CLOUD_RADII_MM = 40, 150  # from the centre: nearer points cannot be skin, and further ones are the shoulders
+
+# A head is whole if it has skin in enough of the directions from its centre.
+WHOLE_FRACTION = 0.85
+PROBE_SUBDIVISIONS = 3  # 642 directions
+NECK_BELOW_Z = -0.5  # directions more than 30° below the horizon meet the neck, and do not count
+PROBE_RADIANS = 0.15  # skin counts for a direction within this angle of it
 
 
 @dataclass(frozen=True)
@@ -34,62 +38,30 @@ class Size:
                 raise PinnaError(f"the head's {name} is {getattr(self, name):g}; give {low} to {high} mm")
 
 
-@cache
-def _sphere(halvings: int) -> Mesh:
-    vertices, faces = igl.icosahedron()
-    for _ in range(halvings):
-        vertices, faces = igl.upsample(vertices, faces)
-        vertices /= np.linalg.norm(vertices, axis=1, keepdims=True)
-    return outward(Mesh(vertices, faces))
-
-
 def ellipsoid(size: Size) -> Mesh:
-    return Mesh(CENTRE + _sphere(5).vertices * [size.depth, size.width, size.height] / 2, _sphere(5).faces)
-
-
-def _directions(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    radii = np.linalg.norm(points - CENTRE, axis=1)
-    return (points - CENTRE) / np.maximum(radii, 1e-9)[:, None], radii
+    """The smooth head."""
+    sphere = icosphere(ELLIPSOID_SUBDIVISIONS)
+    semi_axes = np.array([size.depth, size.width, size.height]) / 2
+    return Mesh(CENTRE + sphere.vertices * semi_axes, sphere.faces)
 
 
 def is_whole(scan: Mesh) -> bool:
     """Whether there is skin in nearly all directions. A scan of the face and the ears alone has no back and top."""
-    above = _sphere(3).vertices[_sphere(3).vertices[:, 2] > -0.5]
-    points = np.vstack([scan.vertices, scan.vertices[scan.faces].mean(1)])
-    return bool(np.mean(cKDTree(_directions(points)[0]).query(above)[0] < 0.15) > WHOLE_SHARE)
-
-
-def _wrapped(points: np.ndarray) -> Mesh:
-    """A sphere pulled onto a point cloud, each vertex along its ray from the centre."""
-    (directions, radii), sphere = _directions(points), _sphere(6)
-    kept = (radii > 40) & (radii < _CLOUD_MM)
-    near = cKDTree(directions[kept]).query(sphere.vertices, 7)[1]
-    radii, adjacent = np.median(radii[kept][near], 1), igl.adjacency_matrix(sphere.faces)
-    for _ in range(8):
-        radii = adjacent @ radii / (adjacent @ np.ones(len(radii)))
-    return Mesh(CENTRE + sphere.vertices * radii[:, None], sphere.faces)
-
-
-def _resurfaced(scan: Mesh) -> Mesh:
-    """The outside of whatever the faces wind around. Holes get a membrane, slits are filled, and lashes go."""
-    low = scan.vertices.min(0) - 3.1 * VOXEL_MM
-    shape = np.ceil((scan.vertices.max(0) - low) / VOXEL_MM).astype(int) + 4
-    points = low + VOXEL_MM * np.indices(shape[::-1]).reshape(3, -1)[::-1].T  # x runs fastest, as libigl wants
-    winding = igl.fast_winding_number(scan.vertices, scan.faces, points).reshape(shape[::-1]).clip(0, 1)
-    solid = ndimage.binary_opening(ndimage.binary_fill_holes(ndimage.binary_closing(winding > 0.5)))
-    skin = ndimage.binary_dilation(solid) & ~ndimage.binary_erosion(solid)
-    distance = np.full(solid.shape, VOXEL_MM)
-    distance[skin] = np.sqrt(igl.point_mesh_squared_distance(points[skin.ravel()], scan.vertices, scan.faces)[0])
-    field = np.maximum(np.abs(2 * winding - 1) * distance, 0.05 * VOXEL_MM) * np.where(solid, -1, 1)
-    field = ndimage.gaussian_filter(field, 0.6)
-    vertices, faces, _ = igl.marching_cubes(field.ravel(), points, *shape.tolist(), 0.0)
-    return outward(largest_part(Mesh(vertices, faces)))
+    probes = icosphere(PROBE_SUBDIVISIONS).vertices
+    probes = probes[probes[:, 2] > NECK_BELOW_Z]
+    directions, _ = directions_and_radii(np.vstack([scan.vertices, scan.centres]), CENTRE)
+    gaps, _ = cKDTree(directions).query(probes)  # chords of the unit sphere, which are nearly the angles
+    return bool(np.mean(gaps < PROBE_RADIANS) > WHOLE_FRACTION)
 
 
 def closed(scan: Mesh) -> tuple[Mesh, bool]:
-    """A whole head's scan as one sound surface, and whether that is the scan's very own."""
+    """A whole head's scan as one valid solid, and whether that is the scan's very own surface."""
     if not len(scan.faces):
-        return _wrapped(scan.vertices), False
+        least, most = CLOUD_RADII_MM
+        radii = np.linalg.norm(scan.vertices - CENTRE, axis=1)
+        return shrink_wrapped(scan.vertices[(radii > least) & (radii < most)], CENTRE), False
     scan = outward(compact(scan.vertices, scan.faces))
     main = largest_part(scan)
-    return (main, True) if is_valid_solid(main) else (_resurfaced(scan), False)
+    if is_valid_solid(main):
+        return main, True
+    return resurfaced(scan, VOXEL_MM), False

@@ -5,6 +5,7 @@ import trimesh
 import pinna
 from pinna.data.joining import regroup
 from pinna.geometry.nearest import nearest_on
+from pinna.geometry.topology import compact
 from pinna.geometry.validity import is_valid_solid
 from pinna.heads import skulls
 from pinna.solver.grading import graded
@@ -18,7 +19,8 @@ def assert_good(head):
     assert nearest_on(head.mesh, list(microphones.values()))[0].max() < 1e-6
 
 
-def test_drawn_ears_give_sound_heads():
+@pytest.mark.slow
+def test_drawn_ears_give_valid_heads():
     for ear in regroup(pinna.sample(4, 8, ["all"]), 1):
         notes = []
         assert_good(pinna.head([ear], note=notes.append))
@@ -34,23 +36,29 @@ def test_two_ears_keep_their_shapes_on_a_head_of_the_given_size(rig, draw):
         assert nearest_on(head.mesh, placed[::50])[0].max() < 1e-6
     with pytest.raises(pinna.PinnaError, match="one or two ears"):
         pinna.head(pinna.sample(3))
+    with pytest.raises(pinna.PinnaError, match="there are none"):
+        pinna.head([])
 
 
+def as_scanned(mesh, scan):
+    x, _, z = mesh.vertices[mesh.faces].T
+    return {
+        "closed": mesh,
+        "open": pinna.Mesh(mesh.vertices, mesh.faces[(z > -65).all(0)]),
+        "cloud": pinna.Mesh(mesh.vertices, mesh.faces[:0]),
+        "face": compact(mesh.vertices, mesh.faces[(x > -35).all(0)]),
+    }[scan]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("scan", ["closed", "open", "cloud", "face"])
 def test_a_scans_own_head_is_used_if_it_is_whole(scan):
     true = pinna.head(pinna.sample(1), depth=170)
-    vertices, faces = true.mesh.vertices, true.mesh.faces
-    kept = {"open": vertices[:, 2] > -65, "face": vertices[:, 0] > -35}.get(
-        scan, np.full(len(vertices), scan != "cloud")
-    )
-    faces, turn = (
-        faces[kept[faces].all(1)],
-        trimesh.transformations.random_rotation_matrix(np.array([0.3, 0.5, 0.9])) @ np.diag([0.1] * 3 + [1]),
-    )
-    vertices = vertices[kept] if scan == "face" else vertices
-    faces = (np.cumsum(kept) - 1)[faces] if scan == "face" else faces
+    seen = as_scanned(true.mesh, scan)
+    turn = trimesh.transformations.random_rotation_matrix(np.array([0.3, 0.5, 0.9])) @ np.diag([0.1, 0.1, 0.1, 1])
     transform = turn @ trimesh.transformations.translation_matrix(true.microphones["left"])
-    (ear,), notes = pinna.sample(1), []
+    (ear,) = pinna.sample(1)
+    notes = []
     fit = ear.as_type(
         pinna.Fits,
         side=np.array(["left"]),
@@ -59,7 +67,7 @@ def test_a_scans_own_head_is_used_if_it_is_whole(scan):
         residual=np.zeros(1),
         coverage=np.ones(1),
         uncovered=np.array([""]),
-        head=np.array([pinna.ScannedHead(vertices=vertices @ turn[:3, :3].T, faces=faces)]),
+        head=np.array([pinna.ScannedHead(vertices=seen.vertices @ turn[:3, :3].T, faces=seen.faces)]),
     )
     head = pinna.head([fit], note=notes.append)
     assert_good(head)
@@ -67,6 +75,7 @@ def test_a_scans_own_head_is_used_if_it_is_whole(scan):
     assert np.ptp(head.mesh.vertices[:, 0]) == pytest.approx(skulls.Size().depth if scan == "face" else 170, abs=2)
 
 
+@pytest.mark.slow
 def test_grading_is_fine_at_the_ear_and_stays_on_the_skin():
     head = pinna.head(pinna.sample(1))
     mesh = graded(head.mesh, head.microphones["left"][None], 30)
@@ -76,6 +85,7 @@ def test_grading_is_fine_at_the_ear_and_stays_on_the_skin():
     assert np.median(panels.longest[near]) < 2 and np.median(nearest_on(head.mesh, panels.centres[near])[0]) < 0.03
 
 
+@pytest.mark.slow
 def test_the_poses_location_moves_the_ear_on_the_head():
     def head_with(location):
         return pinna.head([pinna.parameter_batch(["ear"], np.r_[location, pinna.DEFAULT[3:]][None])])
