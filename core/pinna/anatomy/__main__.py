@@ -1,3 +1,5 @@
+"""Builds a rig, and stores it under its digest beside the released ones."""
+
 from pinna.anatomy.assemble import build_template
 from pinna.rig.template import TEMPLATES
 

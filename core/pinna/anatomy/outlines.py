@@ -61,6 +61,8 @@ ROOT = [
     (-12.5, -8.5), (-6.1, -14.5), (0, -19.5), (5.8, -19),
 ]  # fmt: skip
 ROOT_BULGE_MM = 2.2
+ROOT_BULGE_HEIGHT_MM = 8  # above the scalp, where the bulge is whole
+ROOT_UNDER_FACE_MM = 1.5  # the root ends inside the plate, and does not show on its face
 
 # Cymba and cavum, carved as one hollow: its outline half way up the wall, and its floor.
 CONCHA = [
@@ -92,7 +94,8 @@ HELIX = [
     (-15.5, 19.6, -12.0, 1.6, 1.1, 2.3, 90),
     (-9.6, 16.4, -18.8, 0.8, 0.6, 2.7, 90),
 ]
-HELIX_WALL = 0.17  # the outer wall is thicker than the lip, by twice this share of the roll's width
+HELIX_FOOT_DEGREES = -75  # where each cross-section starts, in the same angle as the curl
+HELIX_WALL = 0.17  # the outer wall is thicker than the lip, by twice this fraction of the roll's width
 
 # Ridges, each with the radius of the fillet that blends it into the rest.
 RIDGES = {

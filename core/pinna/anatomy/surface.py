@@ -1,4 +1,4 @@
-"""From the implicit solid to well-shaped triangles."""
+"""From the implicit solid to well-shaped triangles, by marching cubes and Botsch and Kobbelt's isotropic remeshing."""
 
 import igl
 import numpy as np
@@ -7,84 +7,144 @@ from scipy.spatial import cKDTree
 from skimage.measure import marching_cubes
 
 from pinna.anatomy import outlines
-from pinna.anatomy.solid import LOW, STEP_MM, Solid, at, outline_distance, spline
+from pinna.anatomy.solid import LOW, STEP_MM, Solid, interpolated
+from pinna.anatomy.splines import outline_distance, side_view, spline
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.normals import face_normals
+from pinna.geometry.topology import compact, neighbour_mean
 
-CREASE_DEGREES = 48
 EDGE_MM = 0.78  # on the pinna, where it gives about 20,000 triangles in all
 SCALP_EDGES_MM = ((0.5, 1.0), (1.5, 1.35), (3.0, 1.8))  # beyond this distance from the pinna, edges of this length
+BARE_MM = 0.2  # skin so near to the scalp's own surface has no ear on it
+SPARE_SKIRT_MM = 5  # is remeshed beyond the skirt's outline, so that the ragged edge of marching cubes is cut off
+RIM_BAND_MM = 3  # the vertices so near to the rim follow it onto its outline
+CREASE_DEGREES = 48  # between the normals of two faces, at most
+CREASE_RATE = 0.3  # small steps round a crease no more than it needs
+CANAL_SD_MM = 3  # of the patch that moves along when the canal's floor is put on the origin
+
+# More rounds give more even triangles, and take longer.
+_PINNA_REMESHING_ROUNDS = 20
+_SCALP_REMESHING_ROUNDS = 15
+_RIM_ROUNDS = 12
+_SCALP_RELAXING_ROUNDS = 3
+_CREASE_ROUNDS = 30
+_NEWTON_STEPS = 4
+
+_RIM_SAMPLES = 4000  # places on the outline for the rim's vertices
+_GRADIENT_STEP_MM = 0.1
 
 
 def on_scalp(solid: Solid, vertices: np.ndarray) -> np.ndarray:
-    """Which vertices lie on the bare head."""
-    return (np.abs(at(solid.scalp, vertices)) < 0.2) & (outline_distance(outlines.ROOT, vertices[:, ::2]) > 0)
+    """(v,): which vertices lie on the bare head."""
+    at_scalp = np.abs(interpolated(solid.scalp, vertices)) < BARE_MM
+    return at_scalp & (outline_distance(outlines.ROOT, side_view(vertices)) > 0)
 
 
-def _keep(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return igl.remove_unreferenced(vertices, faces.astype(np.int64))[:2]
+def beyond_skirt(points: np.ndarray) -> np.ndarray:
+    """(n,): how many mm outside the skirt's outline points (n, 3) lie in the side view. Inside it is negative."""
+    return outline_distance(outlines.SKIRT, side_view(points))
 
 
-def _cut_skirt(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Drop the faces beyond the skirt's outline, and spread the ragged edge that this leaves evenly along it."""
-    faces = faces[outline_distance(outlines.SKIRT, vertices[faces].mean(1)[:, ::2]) < 0]
-    while (hanging := (igl.triangle_triangle_adjacency(faces)[0] < 0).sum(1) > 1).any():
-        faces = faces[~hanging]
-    vertices, faces = _keep(vertices, faces)
-    rim = igl.boundary_loop(faces)
-    outline = spline(outlines.SKIRT, 4000, closed=True)
-    nearest = cKDTree(outline)
-    near_rim = np.flatnonzero(outline_distance(outlines.SKIRT, vertices[:, ::2]) > -3)
-    for _ in range(12):
-        side = vertices[rim][:, ::2]
-        _relax(vertices, faces, near_rim)
-        vertices[rim, ::2] = outline[nearest.query((np.roll(side, 1, 0) + 2 * side + np.roll(side, -1, 0)) / 4)[1]]
-    return vertices, faces
+def _relaxed(mesh: Mesh, free: np.ndarray, rate: float = 1.0) -> Mesh:
+    """One step of Laplacian smoothing for the free vertices: x ← x + rate (x̄ − x), with x̄ their neighbours' mean."""
+    vertices = mesh.vertices.copy()
+    vertices[free] += rate * (neighbour_mean(mesh.faces) @ vertices - vertices)[free]
+    return Mesh(vertices, mesh.faces)
 
 
-def _relax(vertices: np.ndarray, faces: np.ndarray, free: np.ndarray, rate: float = 1.0) -> None:
-    """Move the free vertices towards the middle of their neighbours."""
-    neighbours = igl.adjacency_matrix(faces).astype(float)
-    vertices[free] += rate * (neighbours @ vertices / np.asarray(neighbours.sum(1)) - vertices)[free]
-
-
-def _round_creases(vertices: np.ndarray, faces: np.ndarray) -> None:
-    """Relax the corners of faces that meet too sharply, since those are the first to fold."""
-    across = igl.triangle_triangle_adjacency(faces)[0]
-    for _ in range(30):
-        normals = igl.per_face_normals(vertices, faces)
-        sharp = (np.einsum("fk,fek->fe", normals, normals[across]) < np.cos(np.radians(CREASE_DEGREES))) & (across >= 0)
-        _relax(vertices, faces, np.union1d(faces[sharp], np.roll(faces, -1, 1)[sharp]), 0.3)
-
-
-def _onto(field: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Newton steps to the field's zero level."""
-    for _ in range(4):
-        slope = np.column_stack([at(field, points + step) - at(field, points - step) for step in 0.1 * np.eye(3)]) / 0.2
-        points = points - slope * (at(field, points) / np.sum(slope**2, 1))[:, None]
-    return points
-
-
-def _local_order(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number vertices and faces so that neighbours in space are neighbours in memory."""
-    order = cKDTree(vertices, leafsize=4).indices
-    faces = np.argsort(order)[faces]
-    return vertices[order], faces[np.argsort(faces.min(1), kind="stable")]
-
-
-def build_surface(solid: Solid) -> tuple[np.ndarray, np.ndarray]:
-    """Vertices (v, 3), one of them at the origin, and faces (f, 3) with a single boundary loop."""
-    vertices, faces = marching_cubes(solid.tissue, 0, spacing=[STEP_MM] * 3, allow_degenerate=False)[:2]
+def _isosurface(solid: Solid) -> Mesh:
+    vertices, faces, _, _ = marching_cubes(solid.tissue, 0, spacing=[STEP_MM] * 3, allow_degenerate=False)
     vertices = vertices + LOW
-    vertices, faces = _keep(vertices, faces[outline_distance(outlines.SKIRT, vertices[:, ::2])[faces].max(1) < 5])
-    vertices, faces = remesh_botsch(vertices, faces, 20, EDGE_MM)
+    return compact(vertices, faces[beyond_skirt(vertices)[faces].max(1) < SPARE_SKIRT_MM])
+
+
+def _remeshed(mesh: Mesh, solid: Solid) -> Mesh:
+    """With even edges on the pinna, and ever longer ones on the scalp around it."""
+    vertices, faces = remesh_botsch(mesh.vertices, mesh.faces, _PINNA_REMESHING_ROUNDS, EDGE_MM)
     for margin, edge in SCALP_EDGES_MM:
-        fixed = np.flatnonzero(cKDTree(vertices[~on_scalp(solid, vertices)]).query(vertices)[0] < margin)
-        vertices, faces = remesh_botsch(vertices, faces, 15, edge, feature=fixed)
-    vertices, faces = _cut_skirt(vertices, faces.astype(np.int64))
-    inside = np.setdiff1d(np.flatnonzero(on_scalp(solid, vertices)), igl.boundary_loop(faces))
-    for _ in range(3):
-        _relax(vertices, faces, inside)
-    vertices = _onto(solid.tissue, vertices)
-    _round_creases(vertices, faces)
-    miss = vertices[np.linalg.norm(vertices, axis=1).argmin()]
-    vertices = vertices - miss * np.exp(-np.sum((vertices - miss) ** 2, 1, keepdims=True) / 18)
-    return _local_order(vertices, faces)
+        from_pinna, _ = cKDTree(vertices[~on_scalp(solid, vertices)]).query(vertices)
+        fixed = np.flatnonzero(from_pinna < margin)
+        vertices, faces = remesh_botsch(vertices, faces, _SCALP_REMESHING_ROUNDS, edge, feature=fixed)
+    return Mesh(vertices, faces.astype(np.int64))
+
+
+def _cut_to_skirt(mesh: Mesh) -> Mesh:
+    """Without the faces beyond the skirt's outline, and those that then hang on by one edge."""
+    faces = mesh.faces[beyond_skirt(mesh.centres) < 0]
+    while True:
+        face_neighbours, _ = igl.triangle_triangle_adjacency(faces)
+        hanging = (face_neighbours < 0).sum(1) > 1
+        if not hanging.any():
+            return compact(mesh.vertices, faces)
+        faces = faces[~hanging]
+
+
+def _with_even_rim(mesh: Mesh) -> Mesh:
+    """With the ragged edge of a cut spread evenly along the skirt's outline."""
+    rim = igl.boundary_loop(mesh.faces)
+    outline = spline(outlines.SKIRT, _RIM_SAMPLES, closed=True)
+    outline_tree = cKDTree(outline)
+    near_rim = np.flatnonzero(beyond_skirt(mesh.vertices) > -RIM_BAND_MM)
+    for _ in range(_RIM_ROUNDS):
+        loop = side_view(mesh.vertices[rim])
+        smoothed_loop = (np.roll(loop, 1, 0) + 2 * loop + np.roll(loop, -1, 0)) / 4
+        _, nearest = outline_tree.query(smoothed_loop)
+        mesh = _relaxed(mesh, near_rim)
+        side_view(mesh.vertices)[rim] = outline[nearest]
+    return mesh
+
+
+def _with_relaxed_scalp(mesh: Mesh, solid: Solid) -> Mesh:
+    """With smooth steps between the scalp's edge lengths."""
+    free = np.setdiff1d(np.flatnonzero(on_scalp(solid, mesh.vertices)), igl.boundary_loop(mesh.faces))
+    for _ in range(_SCALP_RELAXING_ROUNDS):
+        mesh = _relaxed(mesh, free)
+    return mesh
+
+
+def _projected(mesh: Mesh, field: np.ndarray) -> Mesh:
+    """On the zero level of a field f, by Newton's method: p ← p − f ∇f / |∇f|², with central differences for ∇f."""
+    points = mesh.vertices
+    steps = _GRADIENT_STEP_MM * np.eye(3)
+    for _ in range(_NEWTON_STEPS):
+        differences = [interpolated(field, points + step) - interpolated(field, points - step) for step in steps]
+        gradient = np.column_stack(differences) / (2 * _GRADIENT_STEP_MM)
+        points = points - gradient * (interpolated(field, points) / np.sum(gradient**2, 1))[:, None]
+    return Mesh(points, mesh.faces)
+
+
+def _with_round_creases(mesh: Mesh) -> Mesh:
+    """With the ends relaxed of each edge at which faces meet too sharply, since those are the first to fold."""
+    face_neighbours, _ = igl.triangle_triangle_adjacency(mesh.faces)
+    edge_starts = mesh.faces
+    edge_ends = np.roll(mesh.faces, -1, 1)
+    for _ in range(_CREASE_ROUNDS):
+        normals = face_normals(mesh.vertices, mesh.faces)
+        cosines = np.einsum("fk,fek->fe", normals, normals[face_neighbours])
+        sharp = (cosines < np.cos(np.radians(CREASE_DEGREES))) & (face_neighbours >= 0)
+        mesh = _relaxed(mesh, np.union1d(edge_starts[sharp], edge_ends[sharp]), CREASE_RATE)
+    return mesh
+
+
+def _through_origin(mesh: Mesh) -> Mesh:
+    """With its nearest vertex moved onto the origin, and a Gaussian patch around that moved along."""
+    nearest = mesh.vertices[np.linalg.norm(mesh.vertices, axis=1).argmin()]
+    squared_distances = np.sum((mesh.vertices - nearest) ** 2, 1, keepdims=True)
+    return Mesh(mesh.vertices - nearest * np.exp(-squared_distances / (2 * CANAL_SD_MM**2)), mesh.faces)
+
+
+def _in_spatial_order(mesh: Mesh) -> Mesh:
+    """Numbered along the leaves of a k-d tree, so that neighbours in space are neighbours in memory."""
+    order = cKDTree(mesh.vertices, leafsize=4).indices
+    faces = np.argsort(order)[mesh.faces]
+    return Mesh(mesh.vertices[order], faces[np.argsort(faces.min(1), kind="stable")])
+
+
+def build_surface(solid: Solid) -> Mesh:
+    """The skin, in mm in the ear frame. It has one vertex at the origin, and a single boundary loop."""
+    mesh = _remeshed(_isosurface(solid), solid)
+    mesh = _with_even_rim(_cut_to_skirt(mesh))
+    mesh = _with_relaxed_scalp(mesh, solid)
+    mesh = _projected(mesh, solid.tissue)
+    mesh = _with_round_creases(mesh)
+    return _in_spatial_order(_through_origin(mesh))

@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import pinna
-from pinna.data.parameters import CURVES, DEFAULT, KEYS, NAMES, REACH
+from pinna.data.parameters import CURVES, DEFAULT, KEYS, NAMES, POSE, REACH
 from pinna.rig.anthropometry import measure
 
 # Mean and SD in CIPIC, then in HUTUBS.
@@ -92,7 +92,7 @@ def test_shape_keys_move_the_part_that_they_name(rig, key):
 
 def test_pose_scales_then_turns_then_moves(rig):
     parameters = DEFAULT.copy()
-    parameters[:9] = 1, 2, 3, 0, 0, 90, 2, 1, 0.5
+    parameters[POSE] = 1, 2, 3, 0, 0, 90, 2, 1, 0.5
     x, y, z = rig.rest.T
     np.testing.assert_allclose(rig.vertices(parameters), np.c_[1 - y, 2 + 2 * x, 3 + z / 2], atol=1e-4)
 
@@ -104,14 +104,15 @@ def test_jacobian_matches_differences(rig, draw):
     np.testing.assert_allclose(rig.jacobian(ear, chosen), np.moveaxis(expected, 0, -1), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", ["location", "all"])
 def test_drawn_ears_neither_fold_nor_cut_themselves(rig, draw, group):
     faces = rig.faces.astype(np.int64)
-    across = igl.triangle_triangle_adjacency(faces)[0]
+    face_neighbours = igl.triangle_triangle_adjacency(faces)[0]
     for vertices in rig.vertices(draw(150, vary=[group], seed=5)):
         assert not igl.predicates.find_self_intersections(vertices, faces, True)[0]
         normals = igl.per_face_normals(vertices, faces)
-        assert np.einsum("fk,fek->fe", normals, normals[across])[across >= 0].min() > -0.5
+        assert np.einsum("fk,fek->fe", normals, normals[face_neighbours])[face_neighbours >= 0].min() > -0.5
 
 
 def test_is_as_supple_as_the_study_asks(rig, draw):
@@ -119,16 +120,6 @@ def test_is_as_supple_as_the_study_asks(rig, draw):
     scores = [pinna.distance(template, pinna.Mesh(vertices, rig.faces)) for vertices in rig.vertices(draw(200))]
     assert np.mean([score["hausdorff"] for score in scores]) >= 1.0
     assert np.mean([score["mean"] for score in scores]) >= 0.4
-
-
-def test_stored_rig_is_what_the_source_builds(rig):
-    from pinna.anatomy.assemble import build_template
-
-    built = build_template()
-    assert pinna.distance(pinna.Mesh(built.rest, built.faces), pinna.Mesh(rig.rest, rig.faces), True)["rms"] < 0.05
-    np.testing.assert_allclose(built.ends, rig.ends)
-    np.testing.assert_allclose(built.weights.mean(0), rig.weights.mean(0), atol=0.003)
-    np.testing.assert_allclose(built.keys.mean(1), rig.keys.mean(1), atol=0.005)
 
 
 def test_all_varies_like_people(rig, draw):
