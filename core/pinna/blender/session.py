@@ -18,7 +18,9 @@ from pinna.errors import PinnaError
 
 
 def send(connection: Connection, arrays: dict[str, Any]) -> None:
-    np.savez(buffer := io.BytesIO(), **arrays)
+    """Send arrays, numbers and text by name. Nothing is pickled."""
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
     connection.send_bytes(buffer.getvalue())
 
 
@@ -43,6 +45,7 @@ class Blender:
                 " on Python 3.11 or 3.13"
             )
         self._connection, theirs = Pipe()
+        # -P keeps the current folder off its module path. Its stdout is our stderr, and Ctrl-C reaches only us.
         command = [sys.executable, "-P", "-m", "pinna.blender.worker", str(theirs.fileno())]
         with theirs:
             process = subprocess.Popen(
@@ -52,7 +55,7 @@ class Blender:
         weakref.finalize(self, _end, process)
 
     def __call__(self, task: str, **arguments: Any) -> dict[str, Any]:
-        """Run a function that `worker.TASKS` names."""
+        """Run a function that `worker.MODULE_OF_TASK` names, and give its results by name."""
         with self._lock:
             try:
                 send(self._connection, {"task": task, **arguments})

@@ -12,7 +12,7 @@ from typing import Any
 from pinna.blender.session import receive, send
 from pinna.errors import PinnaError
 
-TASKS = {
+MODULE_OF_TASK = {
     "build": "export",
     "open_rig": "posing",
     "evaluate": "posing",
@@ -24,8 +24,10 @@ TASKS = {
 
 
 def _do(task: str, **arguments: Any) -> dict[str, Any]:
+    """The task's results, or a message under "error". Blender is imported here, so that its failure is one too."""
     try:
-        work: Callable[..., dict[str, Any] | None] = getattr(import_module(f"pinna.blender.{TASKS[task]}"), task)
+        module = import_module(f"pinna.blender.{MODULE_OF_TASK[task]}")
+        work: Callable[..., dict[str, Any] | None] = getattr(module, task)
         return work(**arguments) or {}
     except PinnaError as error:
         return {"error": str(error)}
@@ -40,4 +42,4 @@ if __name__ == "__main__":
     with suppress(EOFError, OSError), Connection(int(sys.argv[1])) as connection:
         while True:
             send(connection, _do(**receive(connection)))
-    os._exit(0)
+    os._exit(0)  # nothing is left to save, so Blender's own shutdown is skipped

@@ -6,7 +6,7 @@ import pytest
 
 import pinna
 from pinna.blender.rig import BlendRig
-from pinna.data.parameters import DEFAULT, NAMES
+from pinna.data.parameters import DEFAULT, NAMES, POSE
 from pinna.rig.channels import KEY_LABELS, to_channels, to_parameters
 
 
@@ -39,7 +39,7 @@ def test_blender_poses_the_export_as_pinna_does(blend, rig, draw):
 def test_a_saved_pose_reads_back(blend, draw, tmp_path):
     ear = draw(1, vary=["all"])[0]
     BlendRig(blend).save(tmp_path / "posed.blend", ear)
-    np.testing.assert_allclose(BlendRig(tmp_path / "posed.blend").saved_pose().rows["parameters"][0], ear, atol=1e-3)
+    np.testing.assert_allclose(BlendRig(tmp_path / "posed.blend").saved_pose().parameters[0], ear, atol=1e-3)
     assert [path.name for path in tmp_path.iterdir()] == ["posed.blend"]
 
 
@@ -64,7 +64,7 @@ def test_a_differently_built_rig(other_blend, rig, draw):
     rest = other.vertices(DEFAULT)
     assert other.digest != rig.digest and not other_blend.with_suffix(".blend.ran").exists()
 
-    saved = dict(zip(NAMES, other.saved_pose().rows["parameters"][0]))
+    saved = dict(zip(NAMES, other.saved_pose().parameters[0]))
     assert saved["lobulus.start.location.z"] == pytest.approx(0.5, abs=1e-4) and saved["shape.scapha_depth"] == 0.25
     assert saved["lobulus.start.rotation.z"] == pytest.approx(np.degrees(0.1), abs=1e-3)
 
@@ -75,7 +75,7 @@ def test_a_differently_built_rig(other_blend, rig, draw):
     np.testing.assert_allclose(shift[rest[:, 0] > 0], 0, atol=1e-3)
 
     ear = DEFAULT.copy()
-    ear[:9] = 1, 2, 3, 0, 0, 90, 1.2, 1.2, 1.2
+    ear[POSE] = 1, 2, 3, 0, 0, 90, 1.2, 1.2, 1.2
     np.testing.assert_allclose(other.vertices(ear), 1.2 * rest[:, [1, 0, 2]] * [-1, 1, 1] + [1, 2, 3], atol=1e-3)
     ear = draw(1, vary=["all"])[0]
     np.testing.assert_allclose(to_parameters(to_channels(ear, other.bones), other.bones), ear, atol=1e-4)
