@@ -1,19 +1,40 @@
 from enum import StrEnum
-from itertools import tee
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pinna_cli.options import Force, RigFile, Scheduler, Unit
+
+if TYPE_CHECKING:
+    from pinna.fitting.fitted import Fit
 
 Side = StrEnum("Side", ["left", "right", "both"])
 SEATINGS = {
     "head": "angles as on the scanned head",
     "frame": "angles from the file's own axes",
     "given": "angles as given",
-    "assumed": "angles ASSUMED; give --rotation and --flare if you know them",
+    "assumed": "angles ASSUMED",
 }
+
+
+def _summary(ear: "Fit") -> str:
+    covered = f"{ear.coverage:.0%} covered"
+    if ear.uncovered:
+        covered += f" (not {', '.join(ear.uncovered)})"
+    return f"{ear.side} ear: {ear.residual:.2f} mm RMS, {covered}; {SEATINGS[ear.seating]}"
+
+
+def _files_in(folder: Path, scans: list[Path]) -> list[Path]:
+    """A file for each scan, once all scans are known to exist and the folder has been made."""
+    from pinna.files.meshes import FileNames
+    from pinna_cli.inputs import places
+    from pinna_cli.outputs import claim_folder
+
+    places(scans)
+    claim_folder(folder, force=True).mkdir(exist_ok=True)
+    unique_name = FileNames()
+    return [folder / f"{unique_name(scan.stem)}.h5" for scan in scans]
 
 
 def run(
@@ -50,62 +71,53 @@ def run(
 
     Example: pinna fit head.stl --side left | pinna mesh -o ear.ply
     """
-    from functools import partial
-
-    from pinna.cluster import cluster
     from pinna.errors import PinnaError
-    from pinna.files.meshes import FileNames, read_scan
-    from pinna.fitting.scans import attempt, fit, fit_batch
-    from pinna.geometry.mesh import Mesh
-    from pinna.rig.interface import default_rig
-    from pinna_cli.inputs import load_rig, places
+    from pinna.fitting.scan_files import fit_scans
+    from pinna_cli.inputs import load_rig
     from pinna_cli.messages import say
-    from pinna_cli.outputs import Sink, claim_folder, claim_plot
+    from pinna_cli.outputs import Sink, claim_plot
 
-    folder = output is not None and (output.endswith("/") or Path(output).is_dir())
+    several = len(scans) > 1
+    target = Path(output) if output else None
+    to_folder = output is not None and (output.endswith("/") or Path(output).is_dir())
     if units and ear_height:
         raise typer.BadParameter("--units and --ear-height both set the scale; give one")
-    if len(scans) > 1 and (plot or not folder):
+    if several and (plot or not to_folder):
         raise typer.BadParameter("several scans need -o DIR/, and no --plot")
     if scheduler and rig:
         raise typer.BadParameter("Blender runs on this machine alone; leave it out", param_hint="--scheduler")
-    targets: list[Path | None] = [Path(output) if output else None]
-    if folder:
-        places(scans)
-        claim_folder(Path(str(output)), force=True).mkdir(exist_ok=True)
-        targets = [Path(str(output), f"{name}.h5") for name in map(FileNames(), (scan.stem for scan in scans))]
-    sinks = [Sink(target, "fit.h5", force, [*scans, rig]) for target in targets]
+    targets = _files_in(target or Path(), scans) if to_folder else [target]
+    sinks = [Sink(file, "fit.h5", force, [*scans, rig]) for file in targets]
     if plot:
         claim_plot(plot, force, scans)
-    own_rig, failures = load_rig(rig), 0
-    options = {"ear_height": ear_height, "detail": not no_detail, "rotation": rotation, "flare": flare, "rig": own_rig}
-    work = partial(attempt, partial(fit, side=str(side), units=units and str(units), **options))  # type: ignore[arg-type]
 
-    def read(scan: Path) -> tuple[Mesh | PinnaError, str]:
-        try:
-            return read_scan(scan, units, say)[0], str(scan)
-        except PinnaError as error:
-            return error, str(scan)
+    own_rig = load_rig(rig)
+    results = fit_scans(
+        scans,
+        side=str(side),
+        units=str(units) if units else None,
+        ear_height=ear_height,
+        detail=not no_detail,
+        rotation=rotation,
+        flare=flare,
+        rig=own_rig,
+        scheduler=scheduler,
+        note=say,
+    )
+    failures = 0
+    for result, sink in zip(results, sinks):
+        if result.record is None:
+            say(str(result.error))
+            failures += 1
+            continue
+        for ear in result.ears:
+            say(f"{result.path}: {_summary(ear)}" if several else _summary(ear))
+        if plot:
+            from pinna.report.fits import plot_fits
 
-    with cluster(scheduler, say) as workers:
-        ours, theirs = tee(map(read, scans))
-        for (shape, name), (fits, notes), sink in zip(ours, (workers.map if workers else map)(work, theirs), sinks):
-            for note in notes:
-                say(note)
-            failures += not fits
-            for ear in fits:
-                whose = f"{name}: " * (len(scans) > 1)
-                missing = f" (not {', '.join(ear.uncovered)})" * bool(ear.uncovered)
-                say(
-                    f"{whose}{ear.side} ear: {ear.residual:.2f} mm RMS, {ear.coverage:.0%} covered{missing};"
-                    f" {SEATINGS[ear.seating]}"
-                )
-            if plot and fits:
-                from pinna.report.fits import draw
-
-                draw(plot, fits, own_rig or default_rig())
-            if fits and isinstance(shape, Mesh):
-                sink.write([fit_batch(fits, shape, Path(name).stem, own_rig)], private={*scans} - {Path(name)})
-    if failures and len(scans) > 1:
+            plot_fits(plot, result.ears, own_rig)
+        sink.write([result.record], private={*scans} - {result.path})
+    if failures and several:
         raise PinnaError(f"{failures} of {len(scans)} scans could not be fitted; the others are in {output}")
-    raise typer.Exit(int(failures > 0))
+    if failures:
+        raise typer.Exit(1)

@@ -1,170 +1,147 @@
 """A scan as clean points: all of it roughly, or the part around one ear evenly and with outward normals."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
 
+from pinna.geometry.height_field import height_field
 from pinna.geometry.mesh import Mesh
-from pinna.kernels import kernel
+from pinna.geometry.normals import face_areas
+from pinna.geometry.outliers import faces_without_spikes, without_strays
+from pinna.geometry.point_sampling import VoxelGrid, even_directions, sample_surface
+from pinna.geometry.tangent_planes import TangentPlanes, tangent_planes
 from pinna.rig.bones import swing
 
-OVERVIEW_POINTS = 300_000
-SPACING_MM = 0.7
-REACH_MM = 56.0  # from an ear's middle to beyond its skirt
-OUTWARD = np.array([0.0, 1.0, 0.0])
+OUTWARD = np.array([0.0, 1.0, 0.0])  # from the head through a left ear
+
+# More points resolve finer shapes, and every later stage takes longer for them.
+OVERVIEW_POINTS = 300_000  # on a whole scan
+SPACING_MM = 0.7  # the side of the voxels in which the points around an ear are averaged
+SAMPLES_PER_VOXEL = 4  # drawn on a mesh, so that few voxels stay empty
+MOST_SAMPLES = 2_000_000  # bounds the memory where a wrong scale makes faces huge
+LEAST_POINTS = 200  # fewer are taken for no ear
+CROP_RADIUS_MM = 56.0  # from an ear's middle to beyond its skirt
+CANAL_RADIUS_MM = 7.0  # of the cylinder along y that is taken for the canal
+# How far under its entrance the canal is cut off. The cut is deeper while the entrance is known only roughly.
+PLACED_CANAL_MM = 4
+BENT_CANAL_MM = 1.5
+
+LEAST_PLANE_WIDTH_MM = 0.9  # of the Gaussian over a point's neighbours; less follows the noise
+# A point is on the edge of a hole if its neighbours' centroid lies further beside it than this many spacings.
+EDGE_OFFSET = 0.55
+# It is an outlier if it lies further from its neighbours' plane than both of these.
+OUTLIER_NOISES = 3
+OUTLIER_SPACINGS = 0.7
+
+# The side of the surface is voted on by eyes that lie within 80° of +y.
+EYES = even_directions(48, lowest_y=0.17)
+EYE_PIXEL_SPACINGS = 1.6  # an eye would look between the points through smaller pixels
+LEAST_EYE_PIXEL_MM = 1.0
+LEAST_WINDING_AGREEMENT = 0.4  # of a mesh's normals with the votes, from 0 if faces are wound at random to 1
+NOISY_MESH_MM = 0.05  # the normals of a mesh with more noise are smoothed
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """Points (n, 3) with unit normals; `inner` is false along holes and cuts; `noise` is their scatter in mm."""
+    """Even points around one ear, in mm, in a frame in which the template lies roughly on them."""
 
-    points: np.ndarray
-    normals: np.ndarray
-    inner: np.ndarray
-    spacing: float
-    noise: float
-
-    def without_canal(self, canal: np.ndarray, depth: float) -> "Cloud":
-        """Less what lies so many mm under the canal's entrance: open walls would pull the blocked canal inward."""
-        x, y, z = (self.points - canal).T
-        return self[(np.hypot(x, z) > 7) | (y > -depth)]
+    points: np.ndarray  # (n, 3)
+    normals: np.ndarray  # (n, 3) unit vectors into the air
+    interior: np.ndarray  # (n,) false along holes and cuts
+    spacing: float  # between neighbours
+    noise: float  # the standard deviation across the surface
 
     def __getitem__(self, kept: np.ndarray) -> "Cloud":
-        return Cloud(self.points[kept], self.normals[kept], self.inner[kept], self.spacing, self.noise)
+        return Cloud(self.points[kept], self.normals[kept], self.interior[kept], self.spacing, self.noise)
+
+    def without_canal(self, entrance: np.ndarray, depth: float) -> "Cloud":
+        """Less what lies `depth` mm under the canal's `entrance` (3,). Open walls would pull a blocked canal inward."""
+        x, y, z = (self.points - entrance).T
+        return self[(np.hypot(x, z) > CANAL_RADIUS_MM) | (y > -depth)]
 
 
-def directions(count: int, lowest: float = -1.0) -> np.ndarray:
-    """Unit vectors spread evenly over the cap where y > lowest."""
-    y = 1 - (1 - lowest) * (np.arange(count) + 0.5) / count
-    turn = np.arange(count) * np.pi * (3 - 5**0.5)
-    return np.column_stack([np.sqrt(1 - y * y) * np.cos(turn), y, np.sqrt(1 - y * y) * np.sin(turn)])
-
-
-@kernel(fastmath=True)
-def heights(points: np.ndarray, frame: np.ndarray, pixel: float, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The greatest y in each cell (size, size) of x and z, along the columns of `frame`, and each point's cell."""
-    top, cells = np.full(size * size, -np.inf), np.empty(len(points), np.int64)
-    for n in range(len(points)):
-        p = points[n]
-        x = p[0] * frame[0, 0] + p[1] * frame[1, 0] + p[2] * frame[2, 0]
-        y = p[0] * frame[0, 1] + p[1] * frame[1, 1] + p[2] * frame[2, 1]
-        z = p[0] * frame[0, 2] + p[1] * frame[1, 2] + p[2] * frame[2, 2]
-        row, column = min(max(int(x / pixel + size / 2), 0), size - 1), min(max(int(z / pixel + size / 2), 0), size - 1)
-        cells[n] = row * size + column
-        top[cells[n]] = max(top[cells[n]], y)
-    return top.reshape(size, size), cells
-
-
-def thin(points: np.ndarray, spacing: float, *values: np.ndarray | None) -> list[Any]:
-    """The mean of the points, and of their values, in each cube."""
-    cubes = np.floor((points - points.min(0)) / spacing).astype(np.int64)
-    index = np.unique(cubes @ (1 << np.array([0, 20, 40])), return_inverse=True)[1]
-    counts = np.bincount(index)
-    return [
-        a if a is None else np.column_stack([np.bincount(index, c) / counts for c in a.T]) for a in (points, *values)
-    ]
-
-
-def _dense(points: np.ndarray) -> np.ndarray:
-    """Without the stray points that lie far from all others."""
-    gap = cKDTree(points, balanced_tree=False).query(points, [min(9, len(points))], workers=-1)[0][:, 0]
-    return points[gap <= 2.5 * np.percentile(gap, 70)]
-
-
-def _without_spikes(mesh: Mesh) -> np.ndarray:
-    """The faces whose corners all lie about as near to their neighbours as those do to theirs."""
-    a, b = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
-    length = np.linalg.norm(mesh.vertices[a] - mesh.vertices[b], axis=1)
-    shortest = np.full(len(mesh.vertices), np.inf)
-    np.minimum.at(shortest, a, length)
-    np.minimum.at(shortest, b, length)
-    opposite = np.bincount(a, np.log(np.roll(length.reshape(-1, 3), -2, 1).ravel() + 1e-30), len(shortest))
-    spike = np.log(shortest + 1e-30) > opposite / np.maximum(np.bincount(a, minlength=len(shortest)), 1) + np.log(2.5)
-    return mesh.faces[~spike[mesh.faces].any(1)]
-
-
-def _sample(corners: np.ndarray, count: int | None = None, density: float = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Points spread by area over triangles (f, 3, 3), with their faces' normals."""
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    doubled = np.linalg.norm(normals, axis=1)
-    count = count or int(min(doubled.sum() / 2 * density, 2e6)) + 1
-    faces = np.searchsorted(doubled.cumsum(), (np.arange(count) + 0.5) / count * doubled.sum()).clip(
-        max=len(corners) - 1
-    )
-    shares = np.random.default_rng(0).dirichlet([1, 1, 1], count)
-    return np.einsum("nk,nkj->nj", shares, corners[faces]), normals[faces] / (doubled[faces, None] + 1e-300)
-
-
-def _facing(points: np.ndarray, normals: np.ndarray, spacing: float) -> np.ndarray:
-    """For each point, how much its normal faces the eyes around +y that can see it: below 0 if it points inward."""
-    pixel, votes = max(1.6 * spacing, 1.0), np.zeros(len(points))
-    for eye in directions(48, 0.17):
-        top, cells = heights(points, swing(OUTWARD, eye), pixel, int(4 * REACH_MM / pixel))
-        votes += (points @ eye > top.ravel()[cells] - pixel) * (normals @ eye)
+def _visibility_votes(points: np.ndarray, planes: TangentPlanes) -> np.ndarray:
+    """(n,): Σ normal · eye over the eyes that see each point. It is negative where the normal points into the flesh."""
+    pixel = max(EYE_PIXEL_SPACINGS * planes.spacing, LEAST_EYE_PIXEL_MM)
+    size = int(4 * CROP_RADIUS_MM / pixel)  # twice the crop's diameter, as the crop is not centred on the origin
+    votes = np.zeros(len(points))
+    for eye in EYES:
+        top, cells = height_field(points, swing(OUTWARD, eye), pixel, size)
+        visible = points @ eye > top.ravel()[cells] - pixel
+        votes += visible * (planes.normals @ eye)
     return votes
 
 
+def _outward_normals(planes: TangentPlanes, votes: np.ndarray, mesh_normals: np.ndarray | None) -> np.ndarray:
+    """(n, 3): those of a mesh if its faces are wound alike, whichever way, and else those of the planes."""
+    if mesh_normals is None:
+        return planes.oriented_normals(votes)
+    same_side = np.sign(np.sum(planes.normals * mesh_normals, 1))
+    agreement = np.sum(votes * same_side) / np.abs(votes).sum()
+    if abs(agreement) > LEAST_WINDING_AGREEMENT:
+        normals = planes.smoothed(mesh_normals) if planes.noise > NOISY_MESH_MM else mesh_normals
+        return np.sign(agreement) * normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
+    return planes.oriented_normals(votes)
+
+
+def cloud_of(points: np.ndarray, mesh_normals: np.ndarray | None = None, to_cameras: np.ndarray | None = None) -> Cloud:
+    """An even cloud from points (n, 3) near the template, in mm.
+
+    Points from a mesh come with its normals (n, 3). Those from depth views come with unit vectors (n, 3) towards the
+    cameras that saw them, which then tell the air from the flesh.
+    """
+    grid = VoxelGrid(points, SPACING_MM)
+    points = grid.means(points)
+    planes = tangent_planes(points, LEAST_PLANE_WIDTH_MM)
+    if to_cameras is None:
+        votes = _visibility_votes(points, planes)
+    else:
+        votes = np.sum(planes.normals * grid.means(to_cameras), 1)
+    normals = _outward_normals(planes, votes, None if mesh_normals is None else grid.means(mesh_normals))
+
+    normal_component = np.sum(planes.centroid_offsets * normals, 1)
+    tangential_offsets = planes.centroid_offsets - normal_component[:, None] * normals
+    interior = np.linalg.norm(tangential_offsets, axis=1) < EDGE_OFFSET * max(planes.spacing, SPACING_MM)
+    on_surface = np.abs(normal_component) < max(OUTLIER_NOISES * planes.noise, OUTLIER_SPACINGS * planes.spacing)
+    return Cloud(points, normals, interior, planes.spacing, planes.noise)[on_surface]
+
+
 class Scan:
-    """A mesh or point cloud in its own unit. `points` covers it evenly, less outliers, and `extent` is its size."""
+    """A mesh or point cloud in its own frame and unit.
+
+    `points` (n, 3) cover it, less outliers. `centre` is their mean, and `extent` the diameter of the ball around it
+    that holds nearly all of them.
+    """
+
+    _HELD_PERCENT = 99.5  # so that the last outliers do not set the extent
 
     def __init__(self, mesh: Mesh) -> None:
-        self._vertices, self._faces = mesh.vertices, _without_spikes(mesh) if len(mesh.faces) else mesh.faces
+        self._vertices = mesh.vertices
+        self._faces = faces_without_spikes(mesh) if len(mesh.faces) else mesh.faces
         if len(self._faces):
-            self.points = _sample(mesh.vertices[self._faces], OVERVIEW_POINTS)[0]
+            self.points = sample_surface(self._vertices, self._faces, OVERVIEW_POINTS)[0]
         else:
-            some = np.random.default_rng(0).permutation(len(mesh.vertices))[:OVERVIEW_POINTS]
-            self.points = _dense(mesh.vertices[some])
+            chosen = np.random.default_rng(0).permutation(len(self._vertices))[:OVERVIEW_POINTS]
+            self.points = without_strays(self._vertices[chosen])
         self.centre = self.points.mean(0)
-        self.extent = 2 * float(np.percentile(np.linalg.norm(self.points - self.centre, axis=1), 99.5))
+        radii = np.linalg.norm(self.points - self.centre, axis=1)
+        self.extent = 2 * float(np.percentile(radii, self._HELD_PERCENT))
 
     def around(self, to_ear: np.ndarray, middle: np.ndarray) -> Cloud | None:
         """The part near `middle`, in the frame and mm that `to_ear` (4, 4) leads to. None if there is next to none."""
-        vertices, normals = self._vertices @ to_ear[:3, :3].T + to_ear[:3, 3], None
-        distance = np.linalg.norm(vertices - middle, axis=1)
-        if len(self._faces):
-            span = np.linalg.norm(vertices[self._faces[:, 0]] - vertices[self._faces[:, 1]], axis=1)
-            corners = vertices[self._faces[distance[self._faces].min(1) < REACH_MM + span]]
-            if not len(corners):
-                return None
-            points, normals = _sample(corners, density=4 / SPACING_MM**2)
-            near = np.linalg.norm(points - middle, axis=1) < REACH_MM
-            points, normals = points[near], normals[near]
-        else:
-            points = vertices[distance < REACH_MM]
-        if len(points) < 200:
+        vertices = self._vertices @ to_ear[:3, :3].T + to_ear[:3, 3]
+        distances = np.linalg.norm(vertices - middle, axis=1)
+        if not len(self._faces):
+            points = vertices[distances < CROP_RADIUS_MM]
+            return cloud_of(without_strays(points)) if len(points) >= LEAST_POINTS else None
+
+        # A large face can reach into the crop although its corners lie outside.
+        first_edges = np.linalg.norm(vertices[self._faces[:, 0]] - vertices[self._faces[:, 1]], axis=1)
+        faces = self._faces[distances[self._faces].min(1) < CROP_RADIUS_MM + first_edges]
+        if not len(faces):
             return None
-        return cloud_of(_dense(points) if normals is None else points, normals)
-
-
-def cloud_of(points: np.ndarray, given: np.ndarray | None = None, eyes: np.ndarray | None = None) -> Cloud:
-    """An even cloud from points near the template, in mm.
-
-    Normals are those `given` by a mesh, if its faces agree on a side. Otherwise they are those of planes through
-    each point's neighbours, turned towards the `eyes` that saw it or towards the open air.
-    """
-    points, given, eyes = thin(points, SPACING_MM, given, eyes)
-    gap, near = cKDTree(points, balanced_tree=False).query(points, min(20, len(points)), workers=-1)
-    spacing = float(np.median(gap[:, -1]) * (np.pi / 20) ** 0.5)
-    share = np.exp(-0.5 * (gap / max(0.8 * spacing, 0.9)) ** 2)
-    share /= share.sum(1, keepdims=True)
-    offsets = points[near] - points[:, None]
-    middle = np.einsum("nk,nkj->nj", share, offsets)
-    offsets -= middle[:, None]
-    spread, axes = np.linalg.eigh((offsets * share[..., None]).swapaxes(1, 2) @ offsets)
-    normals, noise = axes[..., 0], float(np.percentile(spread[:, 0], 25).clip(0) ** 0.5)
-    votes = _facing(points, normals, spacing) if eyes is None else np.sum(normals * eyes, 1)
-    agreement = 0.0 if given is None else np.sum(votes * np.sign(np.sum(normals * given, 1))) / np.abs(votes).sum()
-    if given is not None and abs(agreement) > 0.4:
-        normals = np.sign(agreement) * (np.einsum("nk,nkj->nj", share, given[near]) if noise > 0.05 else given)
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-    else:
-        alike = share * np.einsum("nj,nkj->nk", normals, normals[near]) ** 3
-        for _ in range(25):  # hidden points take their side from their neighbours
-            votes = np.tanh(3 * np.sum(alike * votes[near], 1))
-        normals = normals * np.where(votes < 0, -1, 1)[:, None]
-    across = np.sum(middle * normals, 1)
-    inner = np.linalg.norm(middle - across[:, None] * normals, axis=1) < 0.55 * max(spacing, SPACING_MM)
-    kept = np.abs(across) < max(3 * noise, 0.7 * spacing)
-    return Cloud(points, normals, inner, spacing, noise)[kept]
+        voxels = face_areas(vertices, faces).sum() / SPACING_MM**2
+        count = int(min(SAMPLES_PER_VOXEL * voxels, MOST_SAMPLES)) + 1
+        points, normals = sample_surface(vertices, faces, count)
+        inside = np.linalg.norm(points - middle, axis=1) < CROP_RADIUS_MM
+        return cloud_of(points[inside], normals[inside]) if inside.sum() >= LEAST_POINTS else None

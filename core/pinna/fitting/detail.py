@@ -1,64 +1,107 @@
-"""The layer of detail: a smooth displacement of each vertex towards the scan, fading out where there is no scan."""
+"""The layer of detail: a smooth displacement of each vertex towards the scan, fading out where there is no scan.
+
+This is ICP again, with the displacement d (v, 3) as the unknown. Each step minimises
+
+    Σ weight |d − target|² + ∫ ℓ⁴ |Δd|² + (ℓ / 2)² |∇d|² + (ℓ / FADE_MM)² |d|²,
+
+a thin plate under tension on an elastic foundation. d does not follow shapes that are finer than the length ℓ. With
+the cotangent Laplacian L, the vertices' areas M and their weights W, that is the sparse system
+
+    (W + ℓ⁴ L M⁻¹ L + (ℓ / 2)² L + (ℓ / FADE_MM)² M) d = W target.
+"""
 
 import igl
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from pinna.fitting.registration import Matcher, schedule
-from pinna.fitting.skin import Skin
-from pinna.fitting.solver import Matches
+from pinna.fitting.elastic import ElasticSurface
+from pinna.fitting.gauss_newton import Matches
+from pinna.fitting.matching import Matcher, pairings
+from pinna.geometry.topology import adjacency, neighbour_mean
 
-# Here a stage's stiffness is the length, in mm, below which the layer does not follow a clean scan.
-STAGES = schedule(14, (3, 1.5), (2, 0.3), (3, 0.45), 1)
-NOISE_SMOOTHING = 4.5  # a noisy scan is followed no finer than this many times its noise
-FADE_MM = 25.0
-SLIDING = 0.25
+PAIRINGS = pairings(14, outlier_mm=(3, 1.5), normal_mm=(2, 0.3), stride=1)
+SMOOTHING_MM = np.geomspace(3, 0.45, len(PAIRINGS))  # ℓ at each step, for a clean scan
+NOISE_SMOOTHING = 4.5  # ℓ is at least this many times the scan's noise
+FADE_MM = 25.0  # more carries the detail further into a hole
+TANGENTIAL_SHARE = 0.25  # of a pair's offset along the skin that a vertex follows; more distorts the triangles more
+
+PROJECTION_ROUNDS = 30
+PROJECTION_MARGIN_MM = 0.3  # clearances with more room to spare are not watched, which saves time
+PROJECTION_SLACK_MM = 0.02  # by which a move may fall short of a clearance
+
+MENDING_ROUNDS = 40  # after these, all detail is given up
+SMOOTHING_ROUNDS = 7  # the first so many smooth the skin, and the later ones shrink the detail
+SWEEPS_PER_ROUND = 2
+SHRINKAGE = 0.8  # what a sweep leaves of the detail
 
 
-def _cleared(moves: np.ndarray, clearances: Matches) -> np.ndarray:
-    """Moves (v, 3), nudged until they leave the clearances."""
-    near = clearances[np.flatnonzero(clearances.left(moves) > -0.3)]
-    for _ in range(30):
-        left = near.left(moves)
-        if not (left > 0.02).any():
+def _projected(moves: np.ndarray, clearances: Matches) -> np.ndarray:
+    """Moves (v, 3) that keep the clearances, by the method of averaged projections.
+
+    The least change that makes up one clearance's shortfall s pushes its corner k by s cₖ / Σ c² along its direction,
+    where c are its coefficients. In each round, a vertex takes the mean of its pushes.
+    """
+    watched = clearances[np.flatnonzero(clearances.shortfalls(moves) > -PROJECTION_MARGIN_MM)]
+    for _ in range(PROJECTION_ROUNDS):
+        shortfalls = watched.shortfalls(moves)
+        if not (shortfalls > PROJECTION_SLACK_MM).any():
             break
-        short, left = near[left > 0], left[left > 0]
-        pushes = (short.shares * (left / np.sum(short.shares**2, 1))[:, None])[..., None] * short.directions[:, None]
-        sums = [np.bincount(short.corners.ravel(), column, len(moves)) for column in pushes.reshape(-1, 3).T]
-        moves = (
-            moves
-            + np.transpose(sums) / np.maximum(np.bincount(short.corners.ravel(), minlength=len(moves)), 1)[:, None]
-        )
+        violated = watched[shortfalls > 0]
+        multipliers = shortfalls[shortfalls > 0] / np.sum(violated.coefficients**2, 1)
+        lengths = violated.coefficients * multipliers[:, None]
+        pushes = (lengths[..., None] * violated.directions[:, None]).reshape(-1, 3)
+        pushed = violated.corners.ravel()
+        sums = np.column_stack([np.bincount(pushed, column, len(moves)) for column in pushes.T])
+        counts = np.bincount(pushed, minlength=len(moves))
+        moves = moves + sums / np.maximum(counts, 1)[:, None]
     return moves
 
 
-def _mended(skin: Skin, base: np.ndarray, detail: np.ndarray) -> np.ndarray:
-    """Smooth the skin where it has faults, and failing that let the detail there shrink to the sound base."""
-    neighbours = igl.adjacency_matrix(skin.faces).astype(float)
-    mean, sore = sparse.diags(1 / np.asarray(neighbours.sum(1)).ravel()) @ neighbours, np.zeros(len(base), bool)
-    for attempt in range(40):
-        if not len(faults := skin.faults(base + detail)):
+def _mended(surface: ElasticSurface, base: np.ndarray, detail: np.ndarray) -> np.ndarray:
+    """Detail (v, 3) that leaves no faults on a `base` (v, 3) that has none.
+
+    The patch around the faults gets Laplacian smoothing. Failing that, the patch grows, and its detail shrinks.
+    """
+    adjacent = adjacency(surface.faces)
+    mean_of_neighbours = neighbour_mean(surface.faces)
+    patch = np.zeros(len(base), bool)
+    for attempt in range(MENDING_ROUNDS):
+        faults = surface.faults(base + detail)
+        if not len(faults):
             return detail
-        sore &= attempt > 6
-        sore[faults] = True
-        sore |= neighbours @ sore > 0
-        for _ in range(2):
-            detail[sore] = (mean @ (base + detail) - base)[sore] if attempt <= 6 else 0.8 * (mean @ detail)[sore]
+        smoothing = attempt < SMOOTHING_ROUNDS
+        if smoothing:
+            patch[:] = False
+        patch[faults] = True
+        patch |= adjacent @ patch > 0
+        for _ in range(SWEEPS_PER_ROUND):
+            if smoothing:
+                detail[patch] = (mean_of_neighbours @ (base + detail) - base)[patch]
+            else:
+                detail[patch] = SHRINKAGE * (mean_of_neighbours @ detail)[patch]
     return np.zeros_like(detail)
 
 
 def fit_detail(matcher: Matcher, base: np.ndarray) -> np.ndarray:
-    """The d (v, 3) that minimises Σ weight |d − target|² + ∫ ℓ⁴ |Δd|² + ℓ² |∇d|² / 4 + (ℓ / FADE)² |d|²."""
-    skin, detail = matcher.skin, np.zeros_like(base)
-    membrane, mass = -igl.cotmatrix(skin.rest, skin.faces), sparse.diags(skin.area)
-    plate = membrane @ sparse.diags(~skin.rim / skin.area) @ membrane
-    for stage in STAGES:
-        vertices, length = base + detail, max(stage.stiffness, NOISE_SMOOTHING * matcher.cloud.noise)
-        pairs = matcher.pairs(vertices, stage)
-        across = pairs.normals * np.sum(pairs.offsets * pairs.normals, 1, keepdims=True)
-        total, pull = pairs.per_vertex(across + SLIDING * (pairs.offsets - across), len(base))
-        system = sparse.diags(total) + length**4 * plate + length**2 / 4 * membrane + (length / FADE_MM) ** 2 * mass
-        solver = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-        detail += _cleared(solver.solve(total[:, None] * (detail + pull)) - detail, skin.clearances(vertices))
-    return _mended(skin, base, detail)
+    """The displacement (v, 3) of the fitted vertices `base` (v, 3). Both are in mm in the cloud's frame."""
+    surface = matcher.surface
+    mass = sparse.diags(surface.area)
+    membrane = -igl.cotmatrix(surface.rest, surface.faces)
+    plate = membrane @ sparse.diags(~surface.on_border / surface.area) @ membrane  # the border is free to slope
+    detail = np.zeros_like(base)
+    for pairing, smoothing_mm in zip(PAIRINGS, SMOOTHING_MM):
+        vertices = base + detail
+        pairs = matcher.pairs(vertices, pairing)
+        normal_offsets = pairs.normals * pairs.normal_component[:, None]
+        followed_offsets = normal_offsets + TANGENTIAL_SHARE * (pairs.offsets - normal_offsets)
+        weights, mean_offsets = pairs.per_vertex(followed_offsets, len(base))
+        targets = detail + mean_offsets
+
+        length = max(smoothing_mm, NOISE_SMOOTHING * matcher.cloud.noise)
+        system = sparse.diags(weights) + length**4 * plate + length**2 / 4 * membrane + (length / FADE_MM) ** 2 * mass
+        # It is symmetric and positive definite, so it needs no pivoting.
+        factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        moves = factors.solve(weights[:, None] * targets) - detail
+        detail += _projected(moves, surface.clearances(vertices))
+    return _mended(surface, base, detail)

@@ -1,39 +1,61 @@
-"""From candidates to fitted ears, at a known scale or at any."""
+"""From the search's candidates to ears with fitted parameters, at a known scale or at any.
+
+The template is placed on each candidate by rigid ICP. It is then bent on those that agree best, until one is an ear.
+"""
 
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
-from pinna.data.parameters import DEFAULT
-from pinna.fitting.cloud import Scan
-from pinna.fitting.registration import BENDING, PLACING, Matcher
-from pinna.fitting.search import MIDDLE, Candidate, candidates
-from pinna.fitting.skin import skin_of
-from pinna.fitting.solver import EVERYTHING, PLACED, RIGID
+from pinna.data.parameters import DEFAULT, POSE_LOCATION, POSE_ROTATION, POSE_SCALE
+from pinna.fitting.cloud import BENT_CANAL_MM, PLACED_CANAL_MM, Scan
+from pinna.fitting.elastic import ElasticSurface, surface_of
+from pinna.fitting.gauss_newton import FULL_MASK, POSE_MASK, RIGID_MASK
+from pinna.fitting.matching import Matcher
+from pinna.fitting.registration import BENDING, PLACING, register, settle
+from pinna.fitting.search import EAR_MIDDLE, Candidate, best_first, candidates
+from pinna.geometry.mesh import MIRROR
 from pinna.parallel import cores, ordered_map
-from pinna.rig.bones import pose_matrices
-from pinna.rig.template import template
+from pinna.rig.bones import rotation_matrix
+from pinna.rig.template import Template
 
-SCAN_MM = 40, 800  # from a child's cropped ear to head and shoulders
+LEAST_SCAN_MM = 40  # across a child's cropped ear
+MOST_SCAN_MM = 800  # across head and shoulders
 HEAD_MM = 150  # a smaller scan holds one ear at most
+EARS_APART_MM = 60  # a second ear that is nearer would overlap the first
 MOST_NOISE_MM = 0.5  # beyond this a cloud is fog, in which any shape finds points
-_THREADS = 4  # each holds a turned copy of the scan
-CANDIDATES, TRIES = 8, 3
-# Shares of the pinna's outer side that must agree with the scan: within 2 mm when the template is only placed,
-# and within 1 mm when it has been bent.
-PLACED_AGREEMENT, BENT_AGREEMENT = 0.4, 0.72
-EAR_SCALE = 0.6, 1.6  # a template that must shrink or flatten beyond this lies on something else
+
+# More of these overlook fewer ears, and take longer to refuse a scan that has none.
+CANDIDATES_PER_EAR = 8  # that are placed
+SPARE_TRIES = 2  # so many more are bent than the scan can have ears
+_MOST_THREADS = 4  # each holds a turned copy of the scan
+
+# How well the pinna's outer side must agree with the scan (`Matcher.agreement`), and within what distance.
+PLACED_AGREEMENT = 0.4
+PLACED_TOLERANCE_MM = 2.0
+BENT_AGREEMENT = 0.72
+BENT_TOLERANCE_MM = 1.0
+LEAST_EAR_SCALE = 0.6  # a template that must shrink or stretch beyond these, along any axis, lies on something else
+MOST_EAR_SCALE = 1.6
+
+SCALING = PLACING[-4:]  # the stages that run again once the template may also scale
+
+# A scan with no scale is searched as if it were so many mm across. The search's own sizes bridge the steps. Its cost
+# grows with the square of the extent, so the two extents of a lone ear are tried before the rest.
+TRIAL_EXTENTS_MM = np.split(np.geomspace(80, 500, 6), [2])
+CANDIDATES_PER_EXTENT = 3
+TRIES_AT_ANY_SCALE = 2
 
 
 @dataclass(frozen=True)
 class Located:
-    """`to_ear` (4, 4) takes the scan to the mm frame of the matcher's cloud, on which a left ear has `parameters`."""
+    """The template on an ear of a scan. The matcher's cloud is always a left ear, in mm."""
 
-    to_ear: np.ndarray
-    place: np.ndarray
+    to_ear: np.ndarray  # (4, 4) from the scan to the cloud's frame; it mirrors a right ear
+    place: np.ndarray  # (3,) of the ear's middle, in the scan
     matcher: Matcher
-    parameters: np.ndarray
+    parameters: np.ndarray  # (144,), with the pose in the cloud's frame
     agreement: float
 
     @property
@@ -42,7 +64,8 @@ class Located:
 
     @property
     def mirror(self) -> np.ndarray:
-        return np.diag([1.0, 1 if self.side == "left" else -1, 1])
+        """(3, 3): turns a left ear into one of this side, and back."""
+        return np.diag(MIRROR) if self.side == "right" else np.eye(3)
 
     @property
     def scale(self) -> float:
@@ -50,65 +73,94 @@ class Located:
         return float(np.linalg.norm(self.to_ear[0, :3]))
 
 
-def _placed(scan: Scan, candidate: Candidate) -> Located | None:
-    if (cloud := scan.around(candidate.to_ear, candidate.size * MIDDLE)) is None or cloud.noise > MOST_NOISE_MM:
+def may_be_head(scan: Scan, scale: float) -> bool:
+    """Whether it is large enough for two ears, if one unit of it is `scale` mm."""
+    return scan.extent * scale > HEAD_MM
+
+
+def _scaled_default(scales: np.ndarray | float) -> np.ndarray:
+    parameters = DEFAULT.copy()
+    parameters[POSE_SCALE] = scales
+    return parameters
+
+
+def _placed(scan: Scan, surface: ElasticSurface, candidate: Candidate) -> Located | None:
+    """The template after rigid ICP, if it agrees with the scan."""
+    cloud = scan.around(candidate.to_ear, candidate.size * EAR_MIDDLE)
+    if cloud is None or cloud.noise > MOST_NOISE_MM:
         return None
-    matcher, start = Matcher(skin_of(template()), cloud), DEFAULT.copy()
-    start[6:9] = candidate.size
-    parameters = matcher.run(start, PLACING, RIGID)
-    return Located(
-        candidate.to_ear, candidate.place, matcher, parameters, matcher.agreement(template().vertices(parameters), 2)
-    )
+    matcher = Matcher(surface, cloud)
+    parameters = register(matcher, _scaled_default(candidate.size), PLACING, RIGID_MASK)
+    agreement = matcher.agreement(surface.rig.vertices(parameters), PLACED_TOLERANCE_MM)
+    if agreement >= PLACED_AGREEMENT:
+        return Located(candidate.to_ear, candidate.place, matcher, parameters, agreement)
+    return None
 
 
-def _fitted(scan: Scan, placed: Located) -> Located | None:
-    """Fit in the placed template's own frame, so that the result does not depend on how the scan was turned."""
-    pose, start = pose_matrices(placed.parameters[None])[0], DEFAULT.copy()
-    start[6:9] = placed.parameters[6:9]
-    to_ear = np.linalg.inv(np.vstack([pose / np.r_[start[6:9], 1], [0, 0, 0, 1]])) @ placed.to_ear
-    if (cloud := scan.around(to_ear, start[6:9] * MIDDLE)) is None:
+def _ranked(scan: Scan, found: list[Candidate], template: Template) -> list[Located]:
+    """The candidates on which the template can be placed, best first."""
+    placed = ordered_map(partial(_placed, scan, surface_of(template)), found, min(cores(), _MOST_THREADS))
+    return sorted(filter(None, placed), key=lambda ear: -ear.agreement)
+
+
+def _bent(scan: Scan, placed: Located) -> Located | None:
+    """With all parameters fitted, or None if that shows it to be no ear.
+
+    The cloud is made anew in the placed template's own frame, so the result does not depend on how the scan was turned.
+    """
+    surface = placed.matcher.surface
+    rigid_pose = np.eye(4)
+    rigid_pose[:3, :3] = rotation_matrix(placed.parameters[POSE_ROTATION])
+    rigid_pose[:3, 3] = placed.parameters[POSE_LOCATION]
+    to_ear = np.linalg.inv(rigid_pose) @ placed.to_ear
+    parameters = _scaled_default(placed.parameters[POSE_SCALE])
+    cloud = scan.around(to_ear, parameters[POSE_SCALE] * EAR_MIDDLE)
+    if cloud is None:
         return None
-    matcher = Matcher(placed.matcher.skin, cloud.without_canal(start[:3], 4))
-    parameters = matcher.run(matcher.run(start, PLACING[-4:], PLACED), BENDING, EVERYTHING)
-    agreement = matcher.agreement(template().vertices(parameters), 1.0)
-    if agreement < BENT_AGREEMENT or not EAR_SCALE[0] < min(parameters[6:9]) <= max(parameters[6:9]) < EAR_SCALE[1]:
+
+    matcher = Matcher(surface, cloud.without_canal(parameters[POSE_LOCATION], PLACED_CANAL_MM))
+    parameters = register(matcher, parameters, SCALING, POSE_MASK)
+    parameters = register(matcher, parameters, BENDING, FULL_MASK)
+    agreement = matcher.agreement(surface.rig.vertices(parameters), BENT_TOLERANCE_MM)
+    ear_sized = all(LEAST_EAR_SCALE < scale < MOST_EAR_SCALE for scale in parameters[POSE_SCALE])
+    if agreement < BENT_AGREEMENT or not ear_sized:
         return None
-    matcher = Matcher(matcher.skin, cloud.without_canal(parameters[:3], 1.5))
-    return Located(to_ear, placed.place, matcher, matcher.settle(parameters), agreement)
+
+    matcher = Matcher(surface, cloud.without_canal(parameters[POSE_LOCATION], BENT_CANAL_MM))
+    return Located(to_ear, placed.place, matcher, settle(matcher, parameters), agreement)
 
 
-def _ranked(scan: Scan, found: list[Candidate]) -> list[Located]:
-    skin_of(template())
-    placed = [
-        ear for ear in ordered_map(lambda candidate: _placed(scan, candidate), found, min(cores(), _THREADS)) if ear
-    ]
-    return sorted((ear for ear in placed if ear.agreement >= PLACED_AGREEMENT), key=lambda ear: -ear.agreement)
+def _may_be_pair(one: Located, other: Located, scale: float) -> bool:
+    apart_mm = float(np.linalg.norm(one.place - other.place)) * scale
+    return one.side != other.side and apart_mm > EARS_APART_MM
 
 
-def locate(scan: Scan, scale: float) -> list[Located]:
+def locate(scan: Scan, scale: float, template: Template) -> list[Located]:
     """The scan's ear, or both of a head's, if one unit of it is `scale` mm."""
-    if not SCAN_MM[0] < scan.extent * scale < SCAN_MM[1]:
+    if not LEAST_SCAN_MM < scan.extent * scale < MOST_SCAN_MM:
         return []
-    head = scan.extent * scale > HEAD_MM
-    ranked, ears = _ranked(scan, candidates(scan, scale, CANDIDATES * (1 + head))), list[Located]()
-
-    def open_to(other: Located) -> bool:
-        return all(ear.side != other.side and np.linalg.norm(ear.place - other.place) * scale > 60 for ear in ears)
-
-    for placed in islice(filter(open_to, ranked), TRIES + head):
-        if fitted := _fitted(scan, placed):
-            ears.append(fitted)
-            if len(ears) > head:
-                break
+    most_ears = 2 if may_be_head(scan, scale) else 1
+    found = candidates(scan, scale, CANDIDATES_PER_EAR * most_ears, template)
+    tries_left = most_ears + SPARE_TRIES
+    ears: list[Located] = []
+    for placed in _ranked(scan, found, template):
+        if not all(_may_be_pair(ear, placed, scale) for ear in ears):
+            continue
+        if bent := _bent(scan, placed):
+            ears.append(bent)
+        tries_left -= 1
+        if len(ears) == most_ears or not tries_left:
+            break
     return ears
 
 
-def locate_at_any_scale(scan: Scan) -> Located | None:
-    """One ear, with the scan scaled so that it is about the template's size."""
-    # The search itself bridges the steps. Its cost grows with the square of the extent, so a lone ear's come first.
-    for extents in np.split(np.geomspace(80, 500, 6), [2]):
-        found = [candidate for extent in extents for candidate in candidates(scan, extent / scan.extent, 3)]
-        best = _ranked(scan, sorted(found, key=lambda c: -c.correlation)[:CANDIDATES])[:2]
-        if located := next(filter(None, (_fitted(scan, placed) for placed in best)), None):
-            return located
+def locate_at_any_scale(scan: Scan, template: Template) -> Located | None:
+    """One ear, with the scan scaled so that the ear has about the template's size."""
+    for extents in TRIAL_EXTENTS_MM:
+        found = []
+        for extent in extents:
+            found += candidates(scan, extent / scan.extent, CANDIDATES_PER_EXTENT, template)
+        for placed in _ranked(scan, best_first(found)[:CANDIDATES_PER_EAR], template)[:TRIES_AT_ANY_SCALE]:
+            if bent := _bent(scan, placed):
+                return bent
     return None

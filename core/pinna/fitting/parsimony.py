@@ -9,22 +9,30 @@ _MEMBERS = [np.flatnonzero([parameter.group == group for parameter in PARAMETERS
 
 
 def _is_significant(offsets: np.ndarray, covariance: np.ndarray) -> bool:
-    """Wald's test, of each parameter alone and of all together: dᵀ Σ⁻¹ d is χ², with mean n and SD √(2 n)."""
-    together = offsets @ np.linalg.solve(covariance, offsets)
-    alone = np.abs(offsets) / np.sqrt(covariance.diagonal())
-    return bool(max(alone.max(), (together - len(offsets)) / np.sqrt(2 * len(offsets))) > SIGNIFICANT_SDS)
+    """Wald's test of n offsets d with the covariance Σ: of each alone, and of all together.
+
+    Under noise alone, each dᵢ / √Σᵢᵢ is a standard normal, and dᵀ Σ⁻¹ d is χ², with the mean n and the SD √(2 n).
+    """
+    count = len(offsets)
+    sds_alone = np.abs(offsets) / np.sqrt(covariance.diagonal())
+    chi_squared = offsets @ np.linalg.solve(covariance, offsets)
+    sds_together = (chi_squared - count) / np.sqrt(2 * count)
+    return bool(max(sds_alone.max(), sds_together) > SIGNIFICANT_SDS)
 
 
 def parsimonious(parameters: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """From a solution for all parameters (144,) and its covariance.
+    """The simplest parameters (144,) that the data allow, from a solution θ for all and its covariance Σ (144, 144).
 
-    With the groups G at their defaults, the Gaussian's mean moves to θ − Σ[:, G] Σ[G, G]⁻¹ (θ − default)[G].
+    The Gaussian is conditioned on the insignificant groups G having their defaults. That moves its mean to
+    θ − Σ[:, G] Σ[G, G]⁻¹ (θ − default)[G].
     """
     offsets = parameters - DEFAULT
-    idle = [group for group in _MEMBERS if not _is_significant(offsets[group], covariance[np.ix_(group, group)])]
-    if not idle:
+    insignificant = [
+        members for members in _MEMBERS if not _is_significant(offsets[members], covariance[np.ix_(members, members)])
+    ]
+    if not insignificant:
         return parameters
-    held = np.concatenate(idle)
-    result = parameters - covariance[:, held] @ np.linalg.solve(covariance[np.ix_(held, held)], offsets[held])
-    result[held] = DEFAULT[held]
-    return np.clip(result, LOW, HIGH)
+    held = np.concatenate(insignificant)
+    conditioned = parameters - covariance[:, held] @ np.linalg.solve(covariance[np.ix_(held, held)], offsets[held])
+    conditioned[held] = DEFAULT[held]
+    return np.clip(conditioned, LOW, HIGH)

@@ -1,102 +1,174 @@
-"""Where ears may be in a scan of any pose: the template's relief, correlated with the scan's from all sides.
+"""Where ears may be in a scan of any pose, by template matching on height fields.
+
+The scan is looked at from all sides. Each view's relief r is compared with patterns t, which are reliefs of the
+template in many turns and sizes, by normalised cross-correlation through the FFT:
+
+    score(x) = Σᵤ t(u) r(x + u) / √(Σᵤ disc(u) r(x + u)² + floor).
 
 Reliefs need no normals, no faces and no closed surface, so heads, crops and point clouds are all alike here.
 """
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter, grey_closing
 
-from pinna.fitting.cloud import OUTWARD, Scan, directions, heights, thin
+from pinna.fitting.cloud import OUTWARD, Scan
+from pinna.geometry.height_field import height_field
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.point_sampling import VoxelGrid, even_directions
 from pinna.parallel import cores, ordered_map
 from pinna.rig.bones import rotation_matrix, swing
-from pinna.rig.template import template
+from pinna.rig.template import Template
 
+EAR_MIDDLE = np.array([-9.0, 12.0, 4.0])  # of the template, in mm in the ear frame
+
+# The search takes time in proportion to the views, turns, sizes and pixels. ICP has to bridge the steps between them.
+VIEWS = 100  # about 20° apart
+TURNS = 24  # about the line of sight, 15° apart
+SIZES = 0.84, 1.0, 1.19  # of the template
 PIXEL_MM = 2.5
-VIEWS, TURNS = 100, 24  # about 20° and 15° apart
-SIZES = (0.84, 1.0, 1.19)
-MIDDLE = np.array([-9.0, 12.0, 4.0])  # of the template
-_WINDOW = 36  # pixels across a pattern
+PATTERN_PIXELS = 36  # along a side, which holds the largest size in any turn
+_HANDS = np.eye(3), np.diag([-1.0, 1, 1])  # seen from outside, a right ear is a left one mirrored in x
+_MOST_THREADS = 8  # each holds the scores of all patterns
+
+CLOSING_PIXELS = 2  # gaps between a cloud's points that are narrower are filled
+SURROUNDINGS_PIXELS = 2.0  # the SD of the Gaussian mean that is subtracted, which removes the head's curve
+SQUASH_MM = 3  # heights saturate beyond this, so that no cliff dominates
+BLUR_PIXELS = 0.6  # the SD of a last blur, which forgives small shifts
+MASK_BLUR_PIXELS = 1  # softens the outline of the pinna in a pattern
+
+DISC_RADIUS_MM = 30  # about half an ear's height
+ENERGY_FLOOR = 0.06  # for each pixel of the disc; it keeps faint bumps from counting as ears
+CANDIDATES_PER_VIEW = 3
+# Two candidates are the same if they lie nearer than this, and are turned from each other by under about 45°.
+SAME_PLACE_MM = 20
+SAME_TURN_COSINE = 0.7
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`to_ear` (4, 4) takes the scan to mm near a left template of this `size`; it mirrors a right ear."""
+    """A place that looks like an ear."""
 
     correlation: float
-    place: np.ndarray  # of the ear's middle, in the scan
-    to_ear: np.ndarray
+    place: np.ndarray  # (3,) of the ear's middle, in the scan
+    to_ear: np.ndarray  # (4, 4) from the scan to mm near a left template of this size; it mirrors a right ear
     size: float
 
 
-def _relief(points: np.ndarray, frame: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Height above the surroundings, squashed so that no cliff dominates; and the surroundings' height."""
-    top = grey_closing(heights(points, frame, PIXEL_MM, size)[0], 2)
-    seen = np.isfinite(top)
-    top = np.where(seen, top, 0)
-    around = gaussian_filter(top, 2.0) / (gaussian_filter(seen * 1.0, 2.0) + 1e-9)
-    return gaussian_filter(seen * np.tanh((top - around) / 3), 0.6).astype(np.float32), around
+class _Pattern(NamedTuple):
+    """The template as it looks from +y, centred on its middle."""
+
+    relief: np.ndarray  # (PATTERN_PIXELS, PATTERN_PIXELS), with the mean 0 and the norm 1
+    turn: np.ndarray  # (3, 3) about y, mirrored or not
+    size: float
+    level: float  # mm by which the surroundings' height lies above the middle
+
+
+def _relief(points: np.ndarray, frame: np.ndarray, pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The relief tanh((h − h̄) / SQUASH_MM) of the height field h along the y of `frame`, and h̄ in mm.
+
+    h̄ is the surroundings' height: a normalised convolution, which is a Gaussian mean over the pixels that hold points.
+    """
+    heights = grey_closing(height_field(points, frame, PIXEL_MM, pixels)[0], CLOSING_PIXELS)
+    filled = np.isfinite(heights)
+    heights = np.where(filled, heights, 0)
+    filled_share = gaussian_filter(filled.astype(float), SURROUNDINGS_PIXELS)
+    surroundings = gaussian_filter(heights, SURROUNDINGS_PIXELS) / (filled_share + 1e-9)
+    relief = filled * np.tanh((heights - surroundings) / SQUASH_MM)
+    return gaussian_filter(relief, BLUR_PIXELS).astype(np.float32), surroundings
 
 
 @cache
-def _patterns() -> tuple[np.ndarray, list[tuple[np.ndarray, float, float]]]:
-    """Unit reliefs of the template, and for each its turn about +y (mirrored or not), its size and its height."""
-    rig = template()
-    points = np.vstack([rig.rest, rig.rest[rig.faces].mean(1)]) - MIDDLE
-    pinna = points[: len(rig.rest)][rig.region_names[rig.regions] != "scalp"]
-    patterns, poses = [], []
-    for flip in (np.eye(3), np.diag([-1.0, 1, 1])):
-        for angle in np.arange(TURNS) * 360 / TURNS:
-            turn = rotation_matrix(angle * OUTWARD) @ flip
-            for size in SIZES:
-                relief, around = _relief(size * points @ turn.T, np.eye(3), _WINDOW)
-                mask = gaussian_filter(
-                    np.isfinite(heights(size * pinna @ turn.T, np.eye(3), PIXEL_MM, _WINDOW)[0]) * 1.0, 1
-                )
-                pattern = mask * (relief - np.average(relief, weights=mask))
-                patterns.append(pattern / np.linalg.norm(pattern))
-                poses.append((turn, size, around[_WINDOW // 2, _WINDOW // 2]))
-    return np.array(patterns, np.float32), poses
+def _patterns(template: Template) -> list[_Pattern]:
+    """In both hands and in all turns and sizes. Only the pinna counts in them, and not the scalp."""
+    points = np.vstack([template.rest, Mesh(template.rest, template.faces).centres]) - EAR_MIDDLE
+    pinna = template.rest[template.region_names[template.regions] != "scalp"] - EAR_MIDDLE
+    angles = np.arange(TURNS) * 360 / TURNS
+    centre = PATTERN_PIXELS // 2
+    patterns = []
+    for hand, angle, size in product(_HANDS, angles, SIZES):
+        turn = rotation_matrix(angle * OUTWARD) @ hand
+        relief, surroundings = _relief(size * points @ turn.T, np.eye(3), PATTERN_PIXELS)
+        silhouette = np.isfinite(height_field(size * pinna @ turn.T, np.eye(3), PIXEL_MM, PATTERN_PIXELS)[0])
+        mask = gaussian_filter(silhouette.astype(float), MASK_BLUR_PIXELS)
+        masked = mask * (relief - np.average(relief, weights=mask))
+        normalised = (masked / np.linalg.norm(masked)).astype(np.float32)
+        patterns.append(_Pattern(normalised, turn, size, surroundings[centre, centre]))
+    return patterns
 
 
-def candidates(scan: Scan, scale: float, count: int) -> list[Candidate]:
-    """The likeliest distinct ears, best first, if one unit of the scan is `scale` mm."""
-    points = thin((scan.points - scan.centre) * scale, PIXEL_MM / 2)[0]
-    size = fft.next_fast_len(int(scan.extent * scale / PIXEL_MM) + _WINDOW // 2, real=True)
-    patterns, poses = _patterns()
-    row, column = np.indices(patterns.shape[1:]) - (_WINDOW - 1) / 2
-    disc = (np.hypot(row, column) < 30 / PIXEL_MM).astype(np.float32)
-    spectra = fft.rfft2(np.vstack([patterns, disc[None]]), (size, size)).conj()
+class _Correlator:
+    """Compares views of one scan, of which one unit is `scale` mm, with all patterns."""
 
-    def look(eye: np.ndarray) -> list[Candidate]:
+    def __init__(self, scan: Scan, scale: float, patterns: list[_Pattern]) -> None:
+        self._centre = scan.centre
+        self._scale = scale
+        self._patterns = patterns
+        points = (scan.points - scan.centre) * scale
+        self._points = VoxelGrid(points, PIXEL_MM / 2).means(points)
+        # The FFT's correlation wraps around, so the picture has a margin.
+        self._pixels = fft.next_fast_len(int(scan.extent * scale / PIXEL_MM) + PATTERN_PIXELS // 2, real=True)
+        self._shape = self._pixels, self._pixels
+
+        row, column = np.indices((PATTERN_PIXELS, PATTERN_PIXELS)) - (PATTERN_PIXELS - 1) / 2
+        disc = (np.hypot(row, column) < DISC_RADIUS_MM / PIXEL_MM).astype(np.float32)
+        self._floor = ENERGY_FLOOR * disc.sum()
+        self._disc_spectrum = fft.rfft2(disc, self._shape).conj()
+        self._pattern_spectra = fft.rfft2(np.array([pattern.relief for pattern in patterns]), self._shape).conj()
+
+    def _scores(self, relief: np.ndarray) -> np.ndarray:
+        """(patterns, pixels, pixels): each pattern's score with its first corner on each pixel."""
+        energy = fft.irfft2(fft.rfft2(relief**2) * self._disc_spectrum, self._shape)
+        scores = fft.irfft2(fft.rfft2(relief) * self._pattern_spectra, self._shape)
+        scores /= np.sqrt(energy.clip(0) + self._floor)
+        return scores
+
+    def seen_from(self, eye: np.ndarray) -> list[Candidate]:
+        """The patterns that score best from the direction `eye` (3,), each at its best place."""
         frame = swing(OUTWARD, eye)
-        relief, around = _relief(points, frame, size)
-        energy = fft.irfft2(fft.rfft2(relief**2) * spectra[-1], (size, size))
-        scores = fft.irfft2(fft.rfft2(relief) * spectra[:-1], (size, size))
-        scores /= np.sqrt(energy.clip(0) + 0.06 * disc.sum())  # the floor keeps faint bumps from counting as ears
+        relief, surroundings = _relief(self._points, frame, self._pixels)
+        scores = self._scores(relief)
+        peaks = scores.reshape(len(scores), -1).max(1)
         found = []
-        for index in np.argsort(-scores.reshape(len(poses), -1).max(1))[:3]:
-            cell = (np.array(np.unravel_index(scores[index].argmax(), (size, size))) + _WINDOW // 2) % size
-            turn, ear_size, height = poses[index]
-            x, z = (cell - size / 2) * PIXEL_MM
-            place, to_ear = frame @ [x, around[tuple(cell)] - height, z] / scale + scan.centre, np.eye(4)
-            to_ear[:3, :3] = scale * (frame @ turn).T
-            to_ear[:3, 3] = ear_size * MIDDLE - to_ear[:3, :3] @ place
-            found.append(Candidate(float(scores[index].max()), place, to_ear, ear_size))
+        for index in np.argsort(-peaks)[:CANDIDATES_PER_VIEW]:
+            pattern = self._patterns[index]
+            corner = np.array(np.unravel_index(scores[index].argmax(), self._shape))
+            middle = (corner + PATTERN_PIXELS // 2) % self._pixels
+            x, z = (middle - self._pixels / 2) * PIXEL_MM
+            y = surroundings[tuple(middle)] - pattern.level
+            place = frame @ [x, y, z] / self._scale + self._centre
+            to_ear = np.eye(4)
+            to_ear[:3, :3] = self._scale * (frame @ pattern.turn).T
+            to_ear[:3, 3] = pattern.size * EAR_MIDDLE - to_ear[:3, :3] @ place
+            found.append(Candidate(float(peaks[index]), place, to_ear, pattern.size))
         return found
 
-    kept: list[Candidate] = []
-    for new in sorted(
-        (c for found in ordered_map(look, directions(VIEWS), min(cores(), 8)) for c in found),
-        key=lambda c: -c.correlation,
-    ):
-        if not any(
-            np.linalg.norm(new.place - old.place) * scale < 20
-            and np.sum(new.to_ear[:3, :3] * old.to_ear[:3, :3]) > 2.4 * scale**2
-            for old in kept
-        ):
-            kept.append(new)
-    return kept[:count]
+
+def _are_same(one: Candidate, other: Candidate, scale: float) -> bool:
+    """The turn θ between rotations A and B has trace(Aᵀ B) = 1 + 2 cos θ. Between two hands, the trace is at most 1."""
+    if np.linalg.norm(one.place - other.place) * scale >= SAME_PLACE_MM:
+        return False
+    trace = np.sum(one.to_ear[:3, :3] * other.to_ear[:3, :3]) / scale**2
+    return bool(trace > 1 + 2 * SAME_TURN_COSINE)
+
+
+def best_first(found: list[Candidate]) -> list[Candidate]:
+    return sorted(found, key=lambda candidate: -candidate.correlation)
+
+
+def candidates(scan: Scan, scale: float, count: int, template: Template) -> list[Candidate]:
+    """The likeliest `count` ears, by non-maximum suppression, best first, if one unit of the scan is `scale` mm."""
+    correlator = _Correlator(scan, scale, _patterns(template))
+    by_view = ordered_map(correlator.seen_from, even_directions(VIEWS), min(cores(), _MOST_THREADS))
+    distinct: list[Candidate] = []
+    for candidate in best_first(list(chain.from_iterable(by_view))):
+        if not any(_are_same(candidate, better, scale) for better in distinct):
+            distinct.append(candidate)
+        if len(distinct) == count:
+            break
+    return distinct

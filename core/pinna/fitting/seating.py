@@ -1,70 +1,199 @@
-"""How a fitted ear sits on its head: the turn from the scan's axes to ours."""
+"""How a fitted ear sits on its head: the turn from its cloud's frame to the ear frame.
+
+The ear frame has the head's axes. They come from a scanned head, from the scan's own axes, or from given angles.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
+from pinna.data.parameters import POSE_LOCATION, POSE_ROTATION
 from pinna.errors import PinnaError
+from pinna.fitting.cloud import Scan
+from pinna.fitting.locating import Located
 from pinna.rig.anthropometry import measure
 from pinna.rig.bones import rotation_matrix
-from pinna.rig.interface import Rig
+from pinna.rig.interface import Rig, anatomy_of
 
-HEAD_WIDTH_MM = 100, 200  # from canal to canal
+LEAST_HEAD_WIDTH_MM = 100  # from canal to canal; two ears beyond these are no head's
+MOST_HEAD_WIDTH_MM = 200
 LEVEL_DEGREES = 12  # a head this near to the scan's own axes was aligned on purpose, and keeps its pitch
-IN_FRAME_DEGREES, IN_FRAME_MM = 30, 12
+
+# The face's profile is its greatest distance from the interaural axis, for each degree of elevation.
+PROFILE_DEGREES = 60  # to either side of the way that the ears face
+PROFILE_HALF_WIDTH_MM = 8  # to either side of the median plane
+PROFILE_RADIUS_MM = 170  # what lies further out is no face
+UNBROKEN_DEGREES = 35  # a profile with a gap within so many degrees is not trusted
+NOSE_DEGREES = 30  # within which the nose is sought
+NOSE_SD_DEGREES = 1.5  # the Gaussians that smooth away the noise, and the nose too
+FACE_SD_DEGREES = 10
+LEAST_NOSE_MM = 4  # between the two; a dummy head with less has no face
+
+# A lone ear that is turned and moved by less than these is taken to have been put into our frame on purpose.
+IN_FRAME_DEGREES = 30
+IN_FRAME_MM = 12
 LEAST_ROTATION = -5  # three SD under HUTUBS's mean: no ear on a level head leans further forward
 
+TURNING_ROUNDS = 20
+TURNING_DAMPING = 0.8  # under 1, as each turn changes the other angle too
+REACHED_DEGREES = 0.01
+TOLERATED_DEGREES = 1  # after the last round
 
-def angle(rotation: np.ndarray) -> float:
+
+@dataclass(frozen=True)
+class Angles:
+    """An ear's rotation and flare in degrees, as `measure` defines them, or None where they are not given."""
+
+    rotation: float | None
+    flare: float | None
+
+    @property
+    def given(self) -> dict[str, float]:
+        """By their names among the measurements."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    @property
+    def complete(self) -> bool:
+        return self.rotation is not None and self.flare is not None
+
+
+class Seat(NamedTuple):
+    """Where an ear's angles come from (head, frame, given or assumed), and the `turn` (3, 3) to the ear frame."""
+
+    source: str
+    turn: np.ndarray
+
+
+def _degrees(rotation: np.ndarray) -> float:
+    """The angle θ of a rotation matrix, whose trace is 1 + 2 cos θ."""
     return float(np.degrees(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1))))
 
 
 def _axes(ahead: np.ndarray, left: np.ndarray) -> np.ndarray:
-    ahead = ahead - left * (ahead @ left)
-    ahead /= np.linalg.norm(ahead)
-    return np.array([ahead, left, np.cross(ahead, left)])
+    """The rows front, left and up, by Gram-Schmidt from the unit vector `left`."""
+    front = ahead - left * (ahead @ left)
+    front /= np.linalg.norm(front)
+    return np.array([front, left, np.cross(front, left)])
 
 
-def head_axes(points: np.ndarray, left: np.ndarray, right: np.ndarray, ahead: np.ndarray) -> np.ndarray | None:
-    """Rows front, left and up, from a head's points, both canals and the way that the ears face, all in mm.
+def _pose_in_scan(ear: Located) -> tuple[np.ndarray, np.ndarray]:
+    """The fitted template's axes as columns, a right ear's with y mirrored, and its canal in mm, both in the scan."""
+    to_scan_mm = np.linalg.inv(ear.to_ear) * ear.scale
+    axes = to_scan_mm[:3, :3] @ rotation_matrix(ear.parameters[POSE_ROTATION]) @ ear.mirror
+    canal = to_scan_mm[:3] @ np.r_[ear.parameters[POSE_LOCATION], 1]
+    return axes, canal
 
-    The front is the tip of the nose or, with no face, the way that the ears face.
-    None if the two are no head's ears.
+
+def _central(degrees: int) -> slice:
+    """The profile's bins within so many degrees of its middle."""
+    return slice(PROFILE_DEGREES - degrees, PROFILE_DEGREES + degrees)
+
+
+def _nose_elevation(points: np.ndarray) -> float | None:
+    """In degrees, for a head's points (n, 3) in mm, in a head frame of roughly the right pitch. None with no face.
+
+    The tip of the nose is the peak of a difference of Gaussians along the profile.
     """
-    if not HEAD_WIDTH_MM[0] < (width := np.linalg.norm(left - right)) < HEAD_WIDTH_MM[1]:
+    x, y, z = points.T
+    elevation = np.degrees(np.arctan2(z, x))
+    radius = np.hypot(x, z)
+    in_strip = (np.abs(y) < PROFILE_HALF_WIDTH_MM) & (np.abs(elevation) < PROFILE_DEGREES)
+    on_face = in_strip & (radius < PROFILE_RADIUS_MM)
+    profile = np.zeros(2 * PROFILE_DEGREES)
+    np.maximum.at(profile, (elevation[on_face] + PROFILE_DEGREES).astype(int), radius[on_face])
+    profile = maximum_filter1d(profile, 2)  # bridges single empty bins
+    if not profile[_central(UNBROKEN_DEGREES)].all():
         return None
-    axes = _axes(ahead, (left - right) / width)
-    x, y, z = axes @ (points - (left + right) / 2).T
-    elevation, radius = np.degrees(np.arctan2(z, x)), np.hypot(x, z)
-    face = (np.abs(y) < 8) & (np.abs(elevation) < 60) & (radius < 170)
-    profile = np.zeros(120)
-    np.maximum.at(profile, (elevation[face] + 60).astype(int), radius[face])
-    profile = maximum_filter1d(profile, 2)
-    if profile[25:95].all():
-        profile = np.interp(np.arange(120), np.flatnonzero(profile), profile[profile > 0])
-        prominence = (gaussian_filter1d(profile, 1.5) - gaussian_filter1d(profile, 10))[30:90]
-        if prominence.max() > 4:
-            axes = rotation_matrix(np.array([0, prominence.argmax() - 29.5, 0])) @ axes
-    nearest = np.round(axes)
-    if np.allclose(nearest @ nearest.T, np.eye(3)) and angle(axes @ nearest.T) < LEVEL_DEGREES:
-        return _axes(nearest[0], axes[1])
+
+    bins = np.arange(len(profile))
+    profile = np.interp(bins, bins[profile > 0], profile[profile > 0])
+    prominence = gaussian_filter1d(profile, NOSE_SD_DEGREES) - gaussian_filter1d(profile, FACE_SD_DEGREES)
+    prominence = prominence[_central(NOSE_DEGREES)]
+    if prominence.max() <= LEAST_NOSE_MM:
+        return None
+    return float(prominence.argmax() + 0.5 - NOSE_DEGREES)
+
+
+def head_axes(scan: Scan, ears: list[Located]) -> np.ndarray | None:
+    """The rows (3, 3) front, left and up in the scan, or None unless the ears are the two of a head.
+
+    Left runs through both canals. The front is the tip of the nose or, with no face, the way that the ears face.
+    """
+    if len(ears) < 2:
+        return None
+    by_side = {ear.side: ear for ear in ears}
+    left_axes, left_canal = _pose_in_scan(by_side["left"])
+    right_axes, right_canal = _pose_in_scan(by_side["right"])
+    width = np.linalg.norm(left_canal - right_canal)
+    if not LEAST_HEAD_WIDTH_MM < width < MOST_HEAD_WIDTH_MM:
+        return None
+
+    axes = _axes(ahead=left_axes[:, 0] + right_axes[:, 0], left=(left_canal - right_canal) / width)
+    centre = (left_canal + right_canal) / 2
+    nose = _nose_elevation((scan.points * ears[0].scale - centre) @ axes.T)
+    if nose is not None:
+        axes = rotation_matrix(np.array([0, nose, 0])) @ axes
+
+    scan_axes = np.round(axes)  # the scan's own, in the nearest order and signs
+    if np.allclose(scan_axes @ scan_axes.T, np.eye(3)) and _degrees(axes @ scan_axes.T) < LEVEL_DEGREES:
+        return _axes(ahead=scan_axes[0], left=axes[1])
     return axes
 
 
-def lies_in_our_frame(turn: np.ndarray, canal: np.ndarray, measures: dict[str, float]) -> bool:
-    """Whether a left ear, turned so from the template and with its canal there, is in the ear or the head frame."""
-    placed = np.hypot(canal[0], canal[2]) < IN_FRAME_MM and -IN_FRAME_MM < canal[1] < HEAD_WIDTH_MM[1] / 2
-    return placed and angle(turn) < IN_FRAME_DEGREES and measures["rotation"] > LEAST_ROTATION
+def _lies_in_our_frame(unturned: np.ndarray, turn: np.ndarray, canal: np.ndarray, rig: Rig) -> bool:
+    """Whether a left ear (v, 3), with this `turn` (3, 3) and its `canal` there, is in the ear or the head frame."""
+    x, y, z = canal
+    on_interaural_axis = np.hypot(x, z) < IN_FRAME_MM and -IN_FRAME_MM < y < MOST_HEAD_WIDTH_MM / 2
+    if not on_interaural_axis or _degrees(turn) >= IN_FRAME_DEGREES:
+        return False
+    return measure(unturned @ turn.T, rig)["rotation"] > LEAST_ROTATION
 
 
-def turn_to(vertices: np.ndarray, rotation: float | None, flare: float | None, rig: Rig) -> np.ndarray:
-    """The turn about y and z after which an ear measures the given angles."""
+def _turn_to_angles(vertices: np.ndarray, wanted: dict[str, float], rig: Rig) -> np.ndarray:
+    """The turn (3, 3) after which an ear (v, 3) measures the wanted angles, by damped fixed-point iteration.
+
+    A turn about +y takes about its own angle off the rotation, and one about +z off the flare.
+    """
     turn = np.eye(3)
-    for _ in range(20):
-        now = measure(vertices @ turn.T, rig)
-        miss = [0, 0 if rotation is None else now["rotation"] - rotation, 0 if flare is None else now["flare"] - flare]
-        if np.abs(miss).max() < 0.01:
+    for _ in range(TURNING_ROUNDS):
+        measured = measure(vertices @ turn.T, rig)
+        excess = {name: measured[name] - angle for name, angle in wanted.items()}
+        correction = np.array([0, excess.get("rotation", 0), excess.get("flare", 0)])
+        if np.abs(correction).max() < REACHED_DEGREES:
             return turn
-        turn = rotation_matrix(0.8 * np.array(miss)) @ turn
-    if np.abs(miss).max() > 1:
+        turn = rotation_matrix(TURNING_DAMPING * correction) @ turn
+    if np.abs(correction).max() > TOLERATED_DEGREES:
         raise PinnaError("no turn gives this ear that rotation and flare; give angles nearer to 15° and 25°")
     return turn
+
+
+def seat(
+    ear: Located, vertices: np.ndarray, head: np.ndarray | None, angles: Angles, true_scale: bool, rig: Rig
+) -> Seat:
+    """For an ear that has these `vertices` (v, 3) of the rig in its cloud's frame.
+
+    `head` is what `head_axes` found. Without a `true_scale`, the scan's own axes are not trusted.
+    """
+    pose_rotation = rotation_matrix(ear.parameters[POSE_ROTATION])
+    axes, canal = _pose_in_scan(ear)
+    mirror = ear.mirror
+    in_scan = mirror @ axes @ mirror  # as a left ear's
+    wanted = angles.given
+    if head is not None:
+        source = "head"
+        from_template = mirror @ head @ axes @ mirror
+    elif true_scale and _lies_in_our_frame(vertices @ pose_rotation, in_scan, mirror @ canal, rig):
+        source = "frame"
+        from_template = in_scan
+    else:
+        source = "assumed"
+        from_template = np.eye(3)
+        template = anatomy_of(rig)
+        usual = measure(template.rest, template)
+        wanted = {"rotation": usual["rotation"], "flare": usual["flare"]} | wanted
+
+    turn = from_template @ pose_rotation.T
+    turn = _turn_to_angles(vertices @ turn.T, wanted, rig) @ turn
+    return Seat("given" if angles.complete else source, turn)

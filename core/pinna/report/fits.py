@@ -6,51 +6,91 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from trimesh import Trimesh
 from trimesh.intersections import mesh_plane
 
-from pinna.fitting.scans import Fit
+from pinna.errors import PinnaError
+from pinna.fitting.fitted import Fit
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.normals import face_normals
 from pinna.report.plots import save
-from pinna.rig.interface import Rig
+from pinna.rig.interface import Rig, matching_rig
 
-TOP_MM = 1.0
-SLICES_MM = (22, 10, -2, -14)
+WIDTH_INCHES = 15
+ROW_INCHES = 5.2
+MOST_ERROR_MM = 1.0  # the end of the colour scale
+SIDE_AZIMUTH = 90
+BACK_AZIMUTH = 165
+AMBIENT_LIGHT = 0.35  # keeps the colours of faces that are seen edge-on
+SLICE_HEIGHTS_MM = 22, 10, -2, -14  # above the canal
+SLICE_HALF_THICKNESS_MM = 0.4  # about one layer of the scan's points
+SLICE_SPREAD = 2.2  # slices are drawn so many times further apart than they lie, so that they do not overlap
 
 
-def _painted(axes: Axes, mesh: Trimesh, colours: np.ndarray, azimuth: float) -> None:
-    """Faces from back to front, seen level from an azimuth."""
-    eye = np.array([np.cos(np.radians(azimuth)), np.sin(np.radians(azimuth)), 0])
-    order, light = np.argsort(mesh.triangles_center @ eye), 0.35 + 0.65 * np.abs(mesh.face_normals @ eye)
-    flat = mesh.triangles[order] @ np.array([[-eye[1], eye[0], 0], [0, 0, 1]]).T
-    axes.add_collection(PolyCollection(list(flat), facecolors=(colours * light[:, None])[order], antialiased=False))
+def _paint(axes: Axes, mesh: Mesh, colours: np.ndarray, azimuth: float) -> None:
+    """Faces with their RGBA colours (f, 4), seen level from an azimuth, by the painter's algorithm."""
+    cosine = np.cos(np.radians(azimuth))
+    sine = np.sin(np.radians(azimuth))
+    eye = np.array([cosine, sine, 0])
+    right_and_up = np.array([[-sine, cosine, 0], [0, 0, 1]])
+    light = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * np.abs(face_normals(mesh.vertices, mesh.faces) @ eye)
+    shaded = colours[:, :3] * light[:, None]
+    back_to_front = np.argsort(mesh.centres @ eye)
+    triangles = mesh.vertices[mesh.faces[back_to_front]] @ right_and_up.T
+    axes.add_collection(PolyCollection(list(triangles), facecolors=shaded[back_to_front], antialiased=False))
 
 
-def draw(path: Path, fits: Sequence[Fit], rig: Rig) -> None:
-    """For each ear, as a left one: its regions, its error from two sides, and slices through it and the scan."""
-    figure = Figure((15, 5.2 * len(fits)), layout="constrained")
-    scale = colormaps["viridis"].with_extremes(bad="lightgrey")
-    for fit, (regions, side, back, slices) in zip(fits, figure.subplots(len(fits), 4, squeeze=False)):
-        mesh = Trimesh(fit.vertices(rig), rig.faces, process=False)
-        _painted(regions, mesh, colormaps["tab20"](rig.regions[rig.faces[:, 0]] % 20)[:, :3], 90)
-        for axes, azimuth in ((side, 90), (back, 165)):
-            _painted(axes, mesh, scale(fit.distances[rig.faces].mean(1) / TOP_MM)[:, :3], azimuth)
-        for height in SLICES_MM:
-            lift, near = np.array([0, 2.2 * height]), np.abs(fit.seen[:, 2] - height) < 0.4
-            slices.plot(*(fit.seen[near, :2] * [-1, 1] + lift).T, ".", color="darkorange", markersize=3)
-            cut = mesh_plane(mesh, [0, 0, 1], [0, 0, height])[..., :2] * [-1, 1] + lift
-            slices.add_collection(LineCollection(list(cut), colors="black", linewidths=0.8, zorder=3))
-        titles = (
-            f"{fit.side} ear: regions",
-            f"error, {fit.residual:.2f} mm RMS",
-            "from behind; grey is not covered",
-            "slices: scan (orange) and fit",
-        )
-        for axes, title in zip((regions, side, back, slices), titles):
-            axes.autoscale()
-            axes.set(aspect="equal", title=title)
-            axes.axis("off")
-        figure.colorbar(PolyCollection([], cmap=scale, norm=Normalize(0, TOP_MM)), ax=back, label="mm", shrink=0.6)
-    save(figure, path)
+def _on_page(points: np.ndarray, height: float) -> np.ndarray:
+    """Where points (..., 3) of the slice at this height are drawn (..., 2): the front to the left, and outward up."""
+    return np.stack([-points[..., 0], points[..., 1] + SLICE_SPREAD * height], -1)
+
+
+def _draw_slices(axes: Axes, mesh: Mesh, scan_points: np.ndarray) -> None:
+    surface = Trimesh(mesh.vertices, mesh.faces, process=False)
+    for height in SLICE_HEIGHTS_MM:
+        in_slice = scan_points[np.abs(scan_points[:, 2] - height) < SLICE_HALF_THICKNESS_MM]
+        axes.plot(*_on_page(in_slice, height).T, ".", color="darkorange", markersize=3)
+        segments = _on_page(mesh_plane(surface, [0, 0, 1], [0, 0, height]), height)
+        axes.add_collection(LineCollection(list(segments), colors="black", linewidths=0.8, zorder=3))
+
+
+def _draw_ear(figure: Figure, row: Sequence[Axes], ear: Fit, rig: Rig) -> None:
+    regions, side, back, slices = row
+    mesh = Mesh(ear.vertices(rig), rig.faces)
+    palette = colormaps["tab20"]
+    _paint(regions, mesh, palette(rig.regions[rig.faces[:, 0]] % palette.N), SIDE_AZIMUTH)
+
+    error_scale = colormaps["viridis"].with_extremes(bad="lightgrey")
+    error_colours = error_scale(ear.distances[rig.faces].mean(1) / MOST_ERROR_MM)
+    _paint(side, mesh, error_colours, SIDE_AZIMUTH)
+    _paint(back, mesh, error_colours, BACK_AZIMUTH)
+    _draw_slices(slices, mesh, ear.seen)
+
+    regions.set_title(f"{ear.side} ear: regions")
+    side.set_title(f"error, {ear.residual:.2f} mm RMS")
+    back.set_title("from behind; grey is not covered")
+    slices.set_title("slices: scan (orange) and fit")
+    for axes in row:
+        axes.autoscale()
+        axes.set_aspect("equal")
+        axes.axis("off")
+    figure.colorbar(ScalarMappable(Normalize(0, MOST_ERROR_MM), error_scale), ax=back, label="mm", shrink=0.6)
+
+
+def plot_fits(path: str | Path, fits: Sequence[Fit], rig: Rig | None = None) -> None:
+    """Draw each fitted ear, as a left one: its regions, its error from two sides, and slices through it and the scan.
+
+    - `path`: the file to write, whose name ends in .png, .pdf or .svg.
+    - `fits`: what `fit` gave, or the `ears` of a `FitResult`.
+    - `rig`: the one that was fitted, if it is a user's own.
+    """
+    if not fits:
+        raise PinnaError("there are no fitted ears to draw; give those that `fit()` found")
+    figure = Figure((WIDTH_INCHES, ROW_INCHES * len(fits)), layout="constrained")
+    for ear, row in zip(fits, figure.subplots(len(fits), 4, squeeze=False)):
+        _draw_ear(figure, row, ear, matching_rig(ear.rig, "the fit", rig))
+    save(figure, Path(path))

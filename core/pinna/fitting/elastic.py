@@ -1,0 +1,173 @@
+"""The rig's mesh as fitting sees it: what stretching it costs, and what keeps it from cutting itself."""
+
+from functools import cache
+from typing import NamedTuple
+
+import igl
+import numpy as np
+from scipy.spatial import cKDTree
+
+from pinna.data.parameters import DEFAULT
+from pinna.fitting.gauss_newton import POSE_MASK, Matches
+from pinna.geometry.mesh import Mesh
+from pinna.geometry.normals import face_normals, vertex_normals
+from pinna.geometry.validity import self_intersections
+from pinna.kernels import kernel
+from pinna.rig.interface import Rig
+
+# What a step must leave. More keeps the mesh further from cutting itself, and follows narrow folds less closely.
+LEAST_AIR_MM = 0.35  # between two pieces of skin that face each other
+LEAST_FLESH_MM = 0.7  # between two that stand back to back
+LEAST_ALTITUDE_SHARE = 0.3  # of what a triangle has at rest
+CLEARANCE_WEIGHT = 200.0  # of one that is violated, in mm² of matched skin
+LOOKOUT_MM = 2.0  # skin that is further apart gets no clearance; the pairs grow with the square of this
+# Two vertices are opposed if the cosine between their normals is under the first, and the squared cosine between the
+# difference of their normals and the line that joins them is over the second. That leaves out plain neighbours.
+OPPOSED_COSINE = -0.1
+IN_LINE_COSINE_SQUARED = 0.4
+
+FOLD_COSINE = -0.3  # neighbouring faces whose normals are further apart, 107°, are folded over
+OUTER_COSINE = 0.2  # between +y and the normals of the pinna's outer side, which any scan shows
+# A blocked canal has little shape to match, and must keep to the tragus. So a Gaussian stiffens the skin around it.
+CANAL_STIFFNESS = 20.0
+CANAL_SD_MM = 7.0
+# The scalp matters where the pinna stands on it or over it. Further out it only keeps the skirt in place.
+SCALP_FADE_MM = 1.5, 4.5  # beside the pinna, in the side view
+FAR_SCALP_IMPORTANCE = 0.05
+_EDGE_CHUNKS = 32  # bounds the memory for the edges' derivatives
+
+
+class _Altitudes(NamedTuple):
+    """Each triangle's shortest altitude, which stands on its longest side."""
+
+    corners: np.ndarray  # (f, 3) vertex indices, the apex first
+    coefficients: np.ndarray  # (f, 3) that combine the corners to the altitude
+    vectors: np.ndarray  # (f, 3) mm, from the foot to the apex
+
+
+def _altitudes(vertices: np.ndarray, faces: np.ndarray) -> _Altitudes:
+    """For the apex a over the side bc, the foot is b + t (c − b), with t = (a − b) · (c − b) / |c − b|²."""
+    rows = np.arange(len(faces))
+    opposite_sides = vertices[faces[:, [2, 0, 1]]] - vertices[faces[:, [1, 2, 0]]]
+    squared_lengths = np.einsum("fek,fek->fe", opposite_sides, opposite_sides)
+    apex = squared_lengths.argmax(1)
+    corners = faces[rows[:, None], (apex[:, None] + np.arange(3)) % 3]
+    base = opposite_sides[rows, apex]
+    rise = vertices[corners[:, 0]] - vertices[corners[:, 1]]
+    t = np.einsum("fk,fk->f", rise, base) / squared_lengths[rows, apex]
+    return _Altitudes(corners, np.column_stack([np.ones(len(t)), t - 1, -t]), rise - t[:, None] * base)
+
+
+@kernel(fastmath=True)
+def _are_opposed(vertices: np.ndarray, normals: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Which pairs (n, 2) of vertices face each other, or stand back to back.
+
+    The squared cosine between d = b − a and e = n_a − n_b is (e · d)² / (|e|² |d|²), where |e|² = 2 − 2 n_a · n_b.
+    """
+    opposed = np.zeros(len(pairs), np.bool_)
+    for n in range(len(pairs)):
+        a, b = pairs[n, 0], pairs[n, 1]
+        cosine = e_dot_d = d_squared = 0.0
+        for axis in range(3):
+            d = vertices[b, axis] - vertices[a, axis]
+            cosine += normals[a, axis] * normals[b, axis]
+            e_dot_d += (normals[a, axis] - normals[b, axis]) * d
+            d_squared += d**2
+        opposed[n] = cosine < OPPOSED_COSINE and e_dot_d**2 > IN_LINE_COSINE_SQUARED * (2 - 2 * cosine) * d_squared
+    return opposed
+
+
+class ElasticSurface:
+    """A rig's mesh at rest, in mm in the ear frame, with what fitting needs to know of it."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+        self.faces = rig.faces.astype(np.int64)
+        self.rest = rig.vertices(DEFAULT)
+
+        # These have an entry for each vertex.
+        self.area = igl.massmatrix(self.rest, self.faces, igl.MASSMATRIX_TYPE_BARYCENTRIC).diagonal()  # mm²
+        self.region = rig.region_names[rig.regions]
+        self.on_pinna = self.region != "scalp"
+        self.on_outer_side = self.on_pinna & (self.normals(self.rest)[:, 1] > OUTER_COSINE)
+        self.on_border = np.asarray(igl.is_border_vertex(self.faces))
+        side_view = self.rest[:, [0, 2]]
+        beside_pinna = cKDTree(side_view[self.on_pinna]).query(side_view)[0]
+        self.importance = np.interp(beside_pinna, SCALP_FADE_MM, [1, FAR_SCALP_IMPORTANCE]) * ~self.on_border
+
+        self._edges = igl.edges(self.faces)
+        self._face_neighbours = igl.triangle_triangle_adjacency(self.faces)[0]  # (f, 3), or −1 at the border
+        self._rest_altitudes = np.linalg.norm(_altitudes(self.rest, self.faces).vectors, axis=1)
+        self._rest_jacobian = rig.jacobian(DEFAULT)
+        near_canal = np.exp(-0.5 * np.sum(self.rest**2, 1) / CANAL_SD_MM**2)
+        self.strain = self.strain_of(1 + CANAL_STIFFNESS * near_canal)
+
+    def normals(self, vertices: np.ndarray) -> np.ndarray:
+        """(v, 3) unit vectors, for a shape (v, 3) of this mesh."""
+        return vertex_normals(vertices, self.faces)
+
+    def strain_of(self, stiffness: np.ndarray) -> np.ndarray:
+        """The membrane energy ∫ s |∇u|² in mm², for a stiffness s (v,), as a quadratic form (144, 144).
+
+        The displacement u is taken to be linear in θ − default, and the pose costs nothing. On equilateral triangles
+        each edge has the cotangent weight 1 / √3, so the integral is Σ s |u_a − u_b|² / √3 over the edges ab.
+        """
+        stiff_edges = self._edges[stiffness[self._edges].any(1)]
+        form = np.zeros((len(DEFAULT), len(DEFAULT)))
+        for edges in np.array_split(stiff_edges, _EDGE_CHUNKS):
+            root_stiffness = np.sqrt(stiffness[edges].mean(1), dtype=np.float32)
+            stretch = self._rest_jacobian[edges[:, 0]] - self._rest_jacobian[edges[:, 1]]
+            rows = (root_stiffness[:, None, None] * stretch).reshape(-1, len(DEFAULT))
+            form += rows.T @ rows
+        return form * np.outer(~POSE_MASK, ~POSE_MASK) / 3**0.5
+
+    def _separations(self, vertices: np.ndarray, lookout_mm: float) -> Matches:
+        """Opposed vertices keep the least air or flesh between them, or half their distance at rest if that is less."""
+        normals = self.normals(vertices)
+        pairs = cKDTree(vertices, balanced_tree=False).query_pairs(lookout_mm, output_type="ndarray")
+        a, b = pairs[_are_opposed(vertices, normals, pairs)].T
+        common_normal = normals[a] - normals[b]
+        common_normal /= np.linalg.norm(common_normal, axis=1, keepdims=True)
+        separation = np.einsum("nk,nk->n", common_normal, vertices[b] - vertices[a])  # positive across air
+        at_rest = np.linalg.norm(self.rest[a] - self.rest[b], axis=1)
+        least = np.minimum(np.where(separation > 0, LEAST_AIR_MM, LEAST_FLESH_MM), at_rest / 2)
+        return Matches(
+            corners=np.c_[b, a, a],  # three, like those of the altitudes
+            coefficients=np.tile([1.0, -1, 0], (len(a), 1)),
+            directions=common_normal * np.sign(separation)[:, None],
+            gaps=least - np.abs(separation),
+            weights=np.full(len(a), CLEARANCE_WEIGHT),
+        )
+
+    def _triangle_altitudes(self, vertices: np.ndarray) -> Matches:
+        """Triangles keep a share of their shortest altitude, so that none collapses or turns over."""
+        altitudes = _altitudes(vertices, self.faces)
+        lengths = np.linalg.norm(altitudes.vectors, axis=1)
+        return Matches(
+            corners=altitudes.corners,
+            coefficients=altitudes.coefficients,
+            directions=altitudes.vectors / (lengths[:, None] + 1e-12),
+            gaps=LEAST_ALTITUDE_SHARE * self._rest_altitudes - lengths,
+            weights=np.full(len(lengths), CLEARANCE_WEIGHT),
+        )
+
+    def clearances(self, vertices: np.ndarray, lookout_mm: float = LOOKOUT_MM) -> Matches:
+        """What a step from a valid shape (v, 3) must leave: air in the hollows, flesh in the ridges, area in triangles.
+
+        Each asks for a move of at least its gap, so a negative gap is room to spare.
+        """
+        return Matches.joined(self._separations(vertices, lookout_mm), self._triangle_altitudes(vertices))
+
+    def faults(self, vertices: np.ndarray) -> np.ndarray:
+        """The indices of the vertices whose faces cut each other or are folded over, in a shape (v, 3)."""
+        normals = face_normals(vertices, self.faces)
+        cosines = np.einsum("fk,fek->fe", normals, normals[self._face_neighbours])
+        folded = ((cosines < FOLD_COSINE) & (self._face_neighbours >= 0)).any(1)
+        cutting = self_intersections(Mesh(vertices, self.faces))
+        return np.union1d(self.faces[cutting], self.faces[folded])
+
+
+@cache
+def surface_of(rig: Rig) -> ElasticSurface:
+    """Made once for each rig."""
+    return ElasticSurface(rig)
