@@ -39,6 +39,7 @@ from .files.sounds import read_sound as read_sound
 from .files.sounds import write_sound as write_sound
 from .files.store import write as write
 from .files.table_writing import write_table as write_table
+from .fitting.fitted import Fit as Fit
 from .fitting.scans import fit as fit
 from .fitting.scans import fit_batch as fit_batch
 from .geometry.mesh import Mesh as Mesh
