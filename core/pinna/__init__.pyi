@@ -40,6 +40,8 @@ from .files.sounds import write_sound as write_sound
 from .files.store import write as write
 from .files.table_writing import write_table as write_table
 from .fitting.fitted import Fit as Fit
+from .fitting.scan_files import FitResult as FitResult
+from .fitting.scan_files import fit_scans as fit_scans
 from .fitting.scans import fit as fit
 from .fitting.scans import fit_batch as fit_batch
 from .geometry.mesh import Mesh as Mesh
