@@ -61,6 +61,7 @@ from .report.curves import plot_sensitivity as plot_sensitivity
 from .report.description import Description as Description
 from .report.description import describe as describe
 from .report.drawing import draw as draw
+from .report.fits import plot_fits as plot_fits
 from .rig.anthropometry import measure as measure
 from .rig.anthropometry import measurements as measurements
 from .rig.listing import parameter_table as parameter_table
