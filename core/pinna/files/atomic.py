@@ -8,25 +8,34 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
+from typing import NamedTuple
 
 from pinna.errors import PinnaError
 
-Version = tuple[int, int, int]  # of a file: its inode, its time of change and its size
+_NAME_LETTERS = 100  # of a target's name go into the names made from it, which the file system limits in length
 
 
-def _version(path: Path) -> Version | None:
+class _Version(NamedTuple):
+    """Changes whenever a file is written or replaced."""
+
+    inode: int
+    modified_ns: int
+    size: int
+
+
+def _version(path: Path) -> _Version | None:
     try:
         status = path.stat()
     except FileNotFoundError:
         return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
+    return _Version(status.st_ino, status.st_mtime_ns, status.st_size)
 
 
 @dataclass(frozen=True)
 class _Reservation:
     """What lay at an output, or in it if it is a folder, when the work began. Only that may be replaced."""
 
-    found: dict[Path, Version | None]
+    found: dict[Path, _Version | None]
     inputs: tuple[Path, ...] = ()
 
     @classmethod
@@ -39,7 +48,7 @@ class _Reservation:
         return _version(path) not in (None, self.found.get(path))
 
 
-_reservations: dict[Path, _Reservation] = {}
+_reservations: dict[Path, _Reservation] = {}  # by real path: absolute, and with links followed
 
 
 def reserve(target: Path, inputs: Iterable[Path] = ()) -> None:
@@ -51,6 +60,7 @@ def reserve(target: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def refuse_input(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
     if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
         raise PinnaError(f"{output} is also an input; choose another name for the output")
 
@@ -67,28 +77,33 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _set_aside(part: Path, target: Path, beside: Path) -> PinnaError:
-    """Keep a result whose place has been taken."""
-    kept = beside.with_name(f"{beside.stem[:100]}.{token_hex(3)}{beside.suffix}")
+    """Keep a result whose place has been taken, under a name like `beside`, and return the error that says so."""
+    kept = beside.with_name(f"{beside.stem[:_NAME_LETTERS]}.{token_hex(3)}{beside.suffix}")
     part.rename(kept)
     return PinnaError(f"another run wrote {target} meanwhile, so this result is in {kept}; give each its own output")
 
 
-def _beside(target: Path, suffix: str = "") -> Path:
-    return target.with_name(f".{target.name[:100]}.{token_hex(4)}.part{suffix}")
+def _part_beside(target: Path, suffix: str = "") -> Path:
+    """A hidden name for an unfinished result. It is on the target's file system, so renaming it is atomic."""
+    return target.with_name(f".{target.name[:_NAME_LETTERS]}.{token_hex(4)}.part{suffix}")
 
 
 def cannot_write(target: object, error: OSError) -> PinnaError:
+    """The system's error in words."""
     reason = os.strerror(error.errno) if error.errno else error
     return PinnaError(f"cannot write {target}: {reason}; make room or choose another place")
 
 
 @contextmanager
 def new_file(target: Path, suffix: str = "") -> Iterator[Path]:
-    """A name beside the target, which becomes the target if the block succeeds and is removed otherwise."""
+    """A name beside the target, which becomes the target if the block succeeds and is removed otherwise.
+
+    The name ends in `suffix`, for writers that choose their format by it.
+    """
     real = Path(target).resolve()
     if real.exists() and not real.is_file():
         raise PinnaError(f"{target} is not a regular file; name a file, or redirect stdout")
-    part = _beside(real, suffix)
+    part = _part_beside(real, suffix)
     try:
         reservation = _reservations.get(real) or _Reservation.of(real)
         part.touch(exist_ok=False)
@@ -125,7 +140,8 @@ def _merge(part: Path, target: Path, reservation: _Reservation) -> None:
 def new_folder(target: Path) -> Iterator[Path]:
     """A folder whose files move into the target if the block succeeds. Other files already there stay."""
     real = Path(target).resolve()
-    part = _beside(real / real.name if real.is_dir() else real)
+    # The part goes inside a folder that exists, which may be a mount point or have a read-only parent.
+    part = _part_beside(real / real.name if real.is_dir() else real)
     try:
         reservation = _reservations.get(real) or _Reservation.of(real)
         part.mkdir()

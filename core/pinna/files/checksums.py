@@ -12,32 +12,39 @@ from isal import isal_zlib
 
 ATTRIBUTE = "checksum"
 _ROOT_TEXTS = "kind", "rig", "history"
-_BLOCK_ROWS = 1 << 16
+_BLOCK_ROWS = 1 << 16  # read at a time, which bounds the memory that a check takes
+
+
+def _is_text(values: np.ndarray) -> bool:
+    return values.dtype.kind in "UO"
 
 
 def can_be_filtered(values: np.ndarray) -> bool:
-    return values.dtype.kind not in "UO" and values.ndim > 0 and 0 not in values.shape[1:]
+    """Whether HDF5's own checksum can guard these values."""
+    return not _is_text(values) and values.ndim > 0 and 0 not in values.shape[1:]
 
 
 def crc(values: np.ndarray, before: int = 0) -> int:
     """Of the bytes of numbers, or of texts as UTF-8 with a zero byte after each. It continues from `before`."""
-    if values.dtype.kind not in "UO":
+    if not _is_text(values):
         return isal_zlib.crc32(values.tobytes(), before)
     texts = (text if isinstance(text, bytes) else text.encode(errors="surrogateescape") for text in values.flat)
     return isal_zlib.crc32(b"".join(text + b"\0" for text in texts), before)
 
 
 def of_root(file: h5py.File) -> int:
-    return crc(np.concatenate([np.ravel(file.attrs.get(name, [])).astype(str) for name in _ROOT_TEXTS]))
+    """The CRC of a file's kind, rig and history."""
+    texts = [np.ravel(file.attrs.get(name, [])).astype(str) for name in _ROOT_TEXTS]
+    return crc(np.concatenate(texts))
 
 
 def _of_dataset(dataset: h5py.Dataset) -> int:
     if not dataset.ndim:
         return crc(np.asarray(dataset[()], dataset.dtype))
-    total = 0
+    running = 0
     for start in range(0, len(dataset), _BLOCK_ROWS):
-        total = crc(dataset[start : start + _BLOCK_ROWS], total)
-    return total
+        running = crc(dataset[start : start + _BLOCK_ROWS], running)
+    return running
 
 
 def mismatch(file: h5py.File, datasets: Iterable[h5py.Dataset], source: str) -> str | None:
@@ -47,5 +54,6 @@ def mismatch(file: h5py.File, datasets: Iterable[h5py.Dataset], source: str) -> 
         return f"{source} fails its checksum: it is damaged, or was given another rig or history; {remedy}"
     for dataset in datasets:
         if ATTRIBUTE in dataset.attrs and not np.array_equal(dataset.attrs[ATTRIBUTE], _of_dataset(dataset)):
-            return f"'{dataset.name[1:]}' in {source} fails its checksum: it is damaged or edited; {remedy}"
+            name = dataset.name.removeprefix("/")
+            return f"'{name}' in {source} fails its checksum: it is damaged or edited; {remedy}"
     return None

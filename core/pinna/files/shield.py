@@ -8,37 +8,48 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
 
 class Shielded(io.FileIO):
-    """After a failure, writes go to memory until `check` is called, since HDF5 may read them back."""
+    """A file whose writes never fail: `check` raises the error later.
+
+    From the first failure on, what is written stays in memory, since HDF5 may read it back.
+    """
 
     def __init__(self, file: Path | int) -> None:
         super().__init__(file, "r+", closefd=not isinstance(file, int))
         self._failure: OSError | None = None
-        self._held: list[tuple[int, bytes]] = []
+        self._held: list[tuple[int, bytes]] = []  # offsets, and what should have gone there
 
     def check(self) -> None:
         if self._failure:
             raise self._failure
 
     def write(self, data: Any) -> int:
-        rest = view = memoryview(data).cast("B")
+        view = memoryview(data).cast("B")
+        unwritten = view
         try:
-            while rest and not self._failure:
-                rest = rest[super().write(rest) :]
+            while unwritten and not self._failure:
+                written = super().write(unwritten)
+                unwritten = unwritten[written:]
         except OSError as error:
             self._failure = error
-        if rest:
-            self._held.append((self.tell(), bytes(rest)))
+        if unwritten:
+            self._held.append((self.tell(), bytes(unwritten)))
         return len(view)
 
     def readinto(self, buffer: Any) -> int:
-        view, start = memoryview(buffer).cast("B"), self.tell()
+        """What the file would hold if all writes had succeeded, with zeros beyond its end."""
+        view = memoryview(buffer).cast("B")
+        start = self.tell()
         count = super().readinto(view) or 0
         view[count:] = bytes(len(view) - count)
-        for place, data in self._held:
-            if (low := max(place, start)) < (high := min(place + len(data), start + len(view))):
-                view[low - start : high - start] = data[low - place : high - place]
+        for offset, data in self._held:
+            overlap_start = max(offset, start)
+            overlap_end = min(offset + len(data), start + len(view))
+            if overlap_start < overlap_end:
+                view[overlap_start - start : overlap_end - start] = data[overlap_start - offset : overlap_end - offset]
         return len(view)
 
     def truncate(self, size: int | None = None) -> int:
@@ -49,13 +60,18 @@ class Shielded(io.FileIO):
         return size or 0
 
 
+def _python_handlers() -> dict[signal.Signals, Any]:
+    """The handlers of stops that could interrupt this thread. Python runs them on the main thread alone."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    handlers = {stop: signal.getsignal(stop) for stop in _STOPS}
+    return {stop: handler for stop, handler in handlers.items() if callable(handler)}
+
+
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Python's handlers of Ctrl-C and other stops run after the block, not inside a call from HDF5."""
-    stops = (
-        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
-    )
-    handlers = {stop: handler for stop in stops if callable(handler := signal.getsignal(stop))}
+    """The program's handlers of Ctrl-C and other stops run after the block, not inside a call from HDF5."""
+    handlers = _python_handlers()
     caught: list[int] = []
     for stop in handlers:
         signal.signal(stop, lambda number, _: caught.append(number))
@@ -64,5 +80,5 @@ def uninterrupted() -> Iterator[None]:
     finally:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)
-        for number in caught[:1]:
-            signal.raise_signal(number)
+        if caught:
+            signal.raise_signal(caught[0])

@@ -21,7 +21,9 @@ def flipped(data, place, bit=1):
 
 
 @pytest.mark.parametrize("form", ["file", "stream"])
-@pytest.mark.parametrize("name", ["head", "views", "surface"])
+@pytest.mark.parametrize(
+    "name", ["head", pytest.param("views", marks=pytest.mark.slow), pytest.param("surface", marks=pytest.mark.slow)]
+)
 def test_no_changed_bit_changes_what_is_read(tmp_path, name, form):
     batch, path, random = pinna.load(STORED / f"{name}.h5"), tmp_path / "copy.h5", np.random.default_rng(0)
     pinna.write(path, batch)
