@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import OpenEXR
 import pytest
@@ -5,6 +7,7 @@ from PIL import Image, PngImagePlugin
 
 import pinna
 from pinna.data.joining import join
+from pinna.exchange.folder_writing import write_views
 from pinna.exchange.folders import holds_views, read_folder, write_folder
 from pinna.files.pictures import depth_channel, read_exr, read_png
 
@@ -19,10 +22,24 @@ def read(folder, *options):
 
 
 def test_our_folders_round_trip_exactly(views, tmp_path):
-    list(write_folder(tmp_path / "views", [views]))
+    assert write_views(str(tmp_path / "views"), views) == 2
     back = read(tmp_path / "views")
     assert all(np.array_equal(back.rows[name], views.rows[name]) for name in views.rows)
     assert (back.rig, back.cameras) == (views.rig, views.cameras)
+
+
+def test_images_without_depth_round_trip(views, tmp_path):
+    write_views(tmp_path, replace(views, depth=None).parts(1))
+    back = read(tmp_path)
+    assert back.depth is None and np.array_equal(back.image, views.image)
+
+
+def test_what_cannot_be_one_folder_leaves_none(views, tmp_path):
+    other_cameras = pinna.render(pinna.sample(1, seed=1), pinna.Cameras.standard(1, 16))
+    for batches, words in [([], "no views"), (pinna.sample(1), "rendered views"), ([views, *other_cameras], "cameras")]:
+        with pytest.raises(pinna.PinnaError, match=words):
+            write_views(tmp_path / "views", batches)
+    assert not any(tmp_path.iterdir())
 
 
 def test_missing_and_misfit_views_are_named(views, tmp_path):
@@ -69,21 +86,19 @@ def test_a_mesh2hrtf_project_is_neither(tmp_path):
     ("channels", "kind"), [("Z", "f4"), ("V", "f2"), ("Y", "f4"), (["depth.V"], "f4"), ("RGB", "f2")]
 )
 def test_bezierppm_folders(views, tmp_path, far, channels, kind):
-    true = pinna.millimetres(np.asarray(views.rows["depth"]))
+    true = pinna.millimetres(np.asarray(views.depth))
     for ear in range(2):
         for view, number in enumerate((2, 12, 23)):
             z = np.nan_to_num(true[ear, view], nan=1e10)
             values = (1 - z / far if far else z).astype(kind)
             OpenEXR.File({}, dict.fromkeys(channels, values)).write(str(tmp_path / f"ear{ear}_{number}.exr"))
-            Image.fromarray(np.asarray(views.rows["image"])[ear, view]).convert("RGBA").save(
+            Image.fromarray(np.asarray(views.image)[ear, view]).convert("RGBA").save(
                 tmp_path / f"ear{ear}_{number}.png"
             )
     back = read(tmp_path, None, (notes := []).append)
-    assert back.rows["id"].tolist() == ["ear0", "ear1"] and back.cameras == views.cameras and back.rig == ""
-    assert np.array_equal(back.rows["image"], views.rows["image"])
-    np.testing.assert_allclose(
-        pinna.millimetres(np.asarray(back.rows["depth"])), true, atol=0.07 if kind == "f2" else 0.004
-    )
+    assert back.id.tolist() == ["ear0", "ear1"] and back.cameras == views.cameras and back.rig == ""
+    assert np.array_equal(back.image, views.image)
+    np.testing.assert_allclose(pinna.millimetres(np.asarray(back.depth)), true, atol=0.07 if kind == "f2" else 0.004)
     assert {200: "v1", 250: "v3", None: "mm"}[far] + " depth" in notes[0]
 
 
