@@ -23,9 +23,16 @@ def double(dimensions):
 keys, curves = (types.Tuple([single(1, types.int64)] * 2 + [double(dimensions)]) for dimensions in (2, 1))
 signatures = {
     kernels._skin: (types.Tuple([double(2), keys, curves, double(2)]), double(2), double(4), single(3)),
-    kernels._normals: (single(3), single(2, types.int32), single(3)),
-    kernels._project: (single(3), single(3), types.Tuple([single(3), single(1), single(2)]), types.int64, single(3)),
-    kernels._scan: (single(3), single(2, types.int32), single(3, types.int32)),
-    kernels._develop: (single(1, types.int32), single(1, types.uint8), single(1, types.int16)),
+    kernels._sum_normals: (single(3), single(2, types.int32), single(3)),
+    kernels._project_vertices: (
+        single(3),
+        single(3),
+        types.Tuple([single(3), single(1), single(2)]),
+        types.int64,
+        single(3),
+    ),
+    kernels._draw_faces: (single(3), single(2, types.int32), single(3, types.int32)),
+    kernels._unpack: (single(1, types.int32), single(1, types.uint8), single(1, types.int16)),
 }
-print(sum(".target sm_90" in cuda.compile_ptx(k.py_func, s, cc=(9, 0))[0] for k, s in signatures.items()), "kernels")
+listings = [cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0] for kernel, signature in signatures.items()]
+print(sum(".target sm_90" in listing for listing in listings), "kernels")

@@ -5,6 +5,8 @@ import os
 os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
 import numpy as np
+import pytest
+import torch
 import trimesh
 
 import pinna
@@ -19,7 +21,7 @@ def assert_alike(simulated, expected):
         assert np.count_nonzero(theirs) > 10 and difference.max() <= 1, difference.max()
 
 
-rig, parameters = pinna.template(), next(pinna.sample(1, vary=["all"])).rows["parameters"]
+rig, parameters = pinna.template(), next(pinna.sample(1, vary=["all"])).parameters
 with np.errstate(all="ignore"):
     assert np.abs(Renderer().vertices(rig, parameters).numpy() - rig.vertices(parameters)).max() < 1e-4
 
@@ -27,6 +29,12 @@ with np.errstate(all="ignore"):
     lamps, balls = np.array([[0.3, -0.2, 1.1]] * 3), np.array([ball.vertices, ball.vertices * [1, 0.5, 2.5]])
     expected = zip(*(pinna.rasterise(vertices, ball.faces, cameras, lamps) for vertices in balls))
     assert_alike(Renderer().draw(balls, ball.faces, cameras, lamps), map(np.array, expected))
+
+    for shapes in (balls, torch.as_tensor(balls)):
+        with pytest.raises(pinna.PinnaError, match="names a vertex"):
+            Renderer().draw(shapes, ball.faces + 1, cameras)
+    with pytest.raises(pinna.PinnaError, match="lamps"):
+        Renderer().rasterise(ball.vertices, ball.faces, cameras, lamps[:1])
 
     recipe = Recipe("cnn-reg", views=1, size=32)
     ours, theirs = (Rendered(recipe, device=d).fetch("train", 0, np.array([3]), slice(None)) for d in ("cuda", "cpu"))

@@ -58,8 +58,8 @@ def run(
 
     Example: pinna sample | pinna render --views 9 --size 128 -o views.h5
     """
-    from pinna.cluster import cluster
     from pinna.data.cameras import Cameras
+    from pinna.views.cycles import Cycles
     from pinna.views.flaws import Flaws
     from pinna.views.rendering import render
     from pinna_cli.inputs import Source
@@ -70,26 +70,31 @@ def run(
         raise typer.BadParameter("--lighting, --samples and --denoise need --engine cycles")
     if scheduler and (engine == "cycles" or rig):
         raise typer.BadParameter("Blender runs on this machine alone; leave it out", param_hint="--scheduler")
-    flaws = Flaws(*(amount or 0 for amount in (jitter, distance_error, lamp_jitter, depth_noise, holes)))
-    sink = None if images and not output and watched() else Sink(output, "views.h5", force, [source, rig])
+    cycles = Cycles(str(lighting), samples, denoise) if engine == "cycles" else None
+    flaws = Flaws(
+        jitter=jitter or 0,
+        distance_error=distance_error or 0,
+        lamp_jitter=lamp_jitter or 0,
+        depth_noise=depth_noise or 0,
+        holes=holes or 0,
+    )
+    used_seed = seed if flaws else None
+
+    images_alone = images and not output and watched()
+    sink = None if images_alone else Sink(output, "views.h5", force, [source, rig])
     if images:
         claim_folder(images, force, [source])
-    cameras, inputs = Cameras.standard(int(views), size), Source([source], rig, units)
-    with cluster(scheduler, say) as workers:
-        if engine == "cycles":
-            from pinna.views.cycles import Cycles
+    cameras = Cameras.standard(int(views), size)
+    inputs = Source([source], rig, units)
 
-            batches = Cycles(lighting, samples, denoise, device).render(
-                inputs.read(source), cameras, inputs.rig, flaws, seed
-            )
-        else:
-            batches = render(inputs.read(source), cameras, inputs.rig, flaws, seed, str(device), workers)
-        batches = stamped(batches, seed if flaws else None)
-        if images:
-            from pinna.exchange.folders import write_folder
+    batches = render(inputs.read(source), cameras, inputs.rig, flaws, seed, str(device), scheduler, cycles, say)
+    batches = stamped(batches, used_seed)
+    if images:
+        from pinna.exchange.folder_writing import write_folder
 
-            batches = write_folder(images, batches)
-        if sink:
-            sink.write(batches, seed if flaws else None)
-        else:
-            sum(map(len, counted(batches)))
+        batches = write_folder(images, batches)
+    if sink:
+        sink.write(batches, used_seed)
+    else:
+        for _ in counted(batches):  # the folder is written as they pass
+            pass

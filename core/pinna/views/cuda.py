@@ -1,4 +1,7 @@
-"""Skinning and the z-buffer on a GPU, from the formulas that the CPU uses. Pictures stay there, as torch tensors."""
+"""Skinning and the z-buffer on a GPU, from the formulas that the CPU uses. Pictures stay there, as torch tensors.
+
+Each kernel numbers its items, such as the faces of all pictures, and its threads stride over those numbers.
+"""
 
 import math
 from typing import Any
@@ -8,71 +11,96 @@ import torch
 from numba import cuda, float32
 
 from pinna.data.cameras import Cameras
+from pinna.data.meshes import check_mesh
 from pinna.data.parameters import SHAPE
 from pinna.errors import PinnaError
+from pinna.geometry.mesh import check_faces
 from pinna.gpu import SIMULATED, gpu
 from pinna.rig.skinning import skinned
 from pinna.rig.template import Template
-from pinna.views.formulas import across, developed, fragment, projected, view_of
+from pinna.views.formulas import ScreenVertex, fragment, normal_component, project, unpack, view_of
+from pinna.views.rasteriser import Pictures, check_cameras
 
-_LAUNCH = (1, 2) if SIMULATED else (2048, 256)  # blocks and threads, which stride over the work
-
-
-@cuda.jit
-def _skin(bound: tuple, amounts: np.ndarray, matrices: np.ndarray, out: np.ndarray) -> None:
-    for n in range(cuda.grid(1), out.shape[0] * out.shape[1], cuda.gridsize(1)):
-        ear, v = n // out.shape[1], n % out.shape[1]
-        out[ear, v, 0], out[ear, v, 1], out[ear, v, 2] = skinned(bound, amounts[ear], matrices[ear], v)
+_BLOCKS_AND_THREADS = (1, 2) if SIMULATED else (2048, 256)  # the simulator starts a Python thread for each thread
 
 
 @cuda.jit
-def _normals(vertices: np.ndarray, faces: np.ndarray, out: np.ndarray) -> None:
-    for n in range(cuda.grid(1), len(vertices) * len(faces), cuda.gridsize(1)):
-        ear, face = n // len(faces), n % len(faces)
+def _skin(bound: tuple, amounts: np.ndarray, matrices: np.ndarray, vertices: np.ndarray) -> None:
+    """Fill `vertices` (n, v, 3) by linear blend skinning."""
+    ears, count, _ = vertices.shape
+    for item in range(cuda.grid(1), ears * count, cuda.gridsize(1)):
+        ear, vertex = divmod(item, count)
+        point = vertices[ear, vertex]
+        point[0], point[1], point[2] = skinned(bound, amounts[ear], matrices[ear], vertex)
+
+
+@cuda.jit
+def _sum_normals(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> None:
+    """Add each face's (b − a) × (c − a) to the `normals` (n, v, 3) of its corners."""
+    for item in range(cuda.grid(1), len(vertices) * len(faces), cuda.gridsize(1)):
+        ear, face = divmod(item, len(faces))
         for axis in range(3):
-            part = across(vertices[ear], faces[face, 0], faces[face, 1], faces[face, 2], axis)
+            component = normal_component(vertices[ear], faces[face, 0], faces[face, 1], faces[face, 2], axis)
             for corner in range(3):
-                cuda.atomic.add(out, (ear, faces[face, corner], axis), part)
+                cuda.atomic.add(normals, (ear, faces[face, corner], axis), component)
 
 
 @cuda.jit
-def _project(vertices: np.ndarray, normals: np.ndarray, cameras: tuple, size: int, out: np.ndarray) -> None:
-    (matrices, focal, lamps), count = cameras, out.shape[1]
-    for n in range(cuda.grid(1), out.shape[0] * count, cuda.gridsize(1)):
-        picture, v = n // count, n % count
-        p, q, view = vertices[picture // len(focal), v], normals[picture // len(focal), v], picture % len(focal)
-        seen = projected(
-            (p[0], p[1], p[2]), (q[0], q[1], q[2]), view_of(matrices[view], focal[view], lamps[view], size)
-        )
-        out[picture, v, 0], out[picture, v, 1], out[picture, v, 2], out[picture, v, 3] = seen
+def _project_vertices(vertices: np.ndarray, normals: np.ndarray, cameras: tuple, size: int, screen: np.ndarray) -> None:
+    """Fill `screen` (n × views, v, 4) with each `ScreenVertex`."""
+    matrices, focal, lamps = cameras
+    pictures, count, _ = screen.shape
+    for item in range(cuda.grid(1), pictures * count, cuda.gridsize(1)):
+        picture, vertex = divmod(item, count)
+        ear, camera = divmod(picture, len(matrices))
+        point = vertices[ear, vertex, 0], vertices[ear, vertex, 1], vertices[ear, vertex, 2]
+        normal = normals[ear, vertex, 0], normals[ear, vertex, 1], normals[ear, vertex, 2]
+        view = view_of(matrices[camera], focal[camera], lamps[camera], size)
+        numbers = screen[picture, vertex]
+        numbers[0], numbers[1], numbers[2], numbers[3] = project(point, normal, view)
+
+
+@cuda.jit(device=True)
+def _screen_vertex(numbers: np.ndarray) -> ScreenVertex:
+    return ScreenVertex(numbers[0], numbers[1], numbers[2], numbers[3])
+
+
+@cuda.jit(device=True)
+def _covered(a: float, b: float, c: float, size: int) -> tuple[int, int]:
+    """The start and stop of the picture's columns or rows that three corners with these columns or rows can cover."""
+    first = int(math.ceil(min(a, b, c)))  # noqa: RUF046, since CUDA rounds to a float
+    last = int(math.floor(max(a, b, c)))  # noqa: RUF046
+    return max(first, 0), min(last, size - 1) + 1
 
 
 @cuda.jit
-def _scan(screen: np.ndarray, faces: np.ndarray, buffer: np.ndarray) -> None:
-    last = buffer.shape[1] - 1
-    for n in range(cuda.grid(1), len(screen) * len(faces), cuda.gridsize(1)):
-        picture, face = n // len(faces), n % len(faces)
-        p, q, r = screen[picture, faces[face, 0]], screen[picture, faces[face, 1]], screen[picture, faces[face, 2]]
-        a, b, c = (p[0], p[1], p[2], p[3]), (q[0], q[1], q[2], q[3]), (r[0], r[1], r[2], r[3])
-        left, right = int(math.ceil(min(a[0], b[0], c[0]))), int(math.floor(max(a[0], b[0], c[0])))  # noqa: RUF046
-        top, bottom = int(math.ceil(min(a[1], b[1], c[1]))), int(math.floor(max(a[1], b[1], c[1])))  # noqa: RUF046
-        for y in range(max(top, 0), min(bottom, last) + 1):
-            for x in range(max(left, 0), min(right, last) + 1):
-                value = fragment(float32(x), float32(y), a, b, c)
-                if value:
-                    cuda.atomic.max(buffer, (picture, y, x), value)
+def _draw_faces(screen: np.ndarray, faces: np.ndarray, buffer: np.ndarray) -> None:
+    """The depth test: each pixel of `buffer` (n × views, size, size) keeps the greatest fragment of any face."""
+    size = buffer.shape[1]
+    for item in range(cuda.grid(1), len(screen) * len(faces), cuda.gridsize(1)):
+        picture, face = divmod(item, len(faces))
+        a = _screen_vertex(screen[picture, faces[face, 0]])
+        b = _screen_vertex(screen[picture, faces[face, 1]])
+        c = _screen_vertex(screen[picture, faces[face, 2]])
+        first_column, stop_column = _covered(a.column, b.column, c.column, size)
+        first_row, stop_row = _covered(a.row, b.row, c.row, size)
+        for row in range(first_row, stop_row):
+            for column in range(first_column, stop_column):
+                packed = fragment(float32(column), float32(row), a, b, c)
+                if packed:
+                    cuda.atomic.max(buffer, (picture, row, column), packed)
 
 
 @cuda.jit
-def _develop(buffer: np.ndarray, image: np.ndarray, depth: np.ndarray) -> None:
-    for n in range(cuda.grid(1), len(buffer), cuda.gridsize(1)):
-        image[n], depth[n] = developed(buffer[n])
+def _unpack(buffer: np.ndarray, image: np.ndarray, depth: np.ndarray) -> None:
+    for pixel in range(cuda.grid(1), len(buffer), cuda.gridsize(1)):
+        image[pixel], depth[pixel] = unpack(buffer[pixel])
 
 
-def _shared(argument: Any) -> Any:
-    """A tensor as numba sees it, with no copy."""
+def _for_numba(argument: Any) -> Any:
+    """A kernel's argument, with each tensor in it as an array over the same memory."""
     if isinstance(argument, tuple):
-        return tuple(map(_shared, argument))
+        return tuple(map(_for_numba, argument))
     if not isinstance(argument, torch.Tensor):
         return argument
     return argument.numpy() if SIMULATED else cuda.as_cuda_array(argument)
@@ -85,51 +113,71 @@ class Renderer:
         self._device = gpu()
         if not cuda.is_available():
             raise PinnaError("numba finds no CUDA compiler; install the extra `cuda`, or use `device='cpu'`")
-        self._bound: dict[Template, tuple] = {}
+        self._skins: dict[Template, tuple] = {}  # each is uploaded once
 
-    def _sent(self, array: Any, dtype: type | None = None) -> Any:
+    def _upload(self, array: Any, dtype: type | None = None) -> Any:
+        """An array, or nested tuples of arrays, as tensors on the GPU. Unsigned indices become signed ones."""
         if isinstance(array, tuple):
-            return tuple(
-                self._sent(part, np.int64 if getattr(part, "dtype", None) == np.uint32 else dtype) for part in array
-            )
+            return tuple(self._upload(part, dtype) for part in array)
+        if dtype is None and array.dtype == np.uint32:
+            dtype = np.int64
         return torch.as_tensor(np.array(array, dtype), device=self._device)
 
-    def _new(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    def _zeros(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.zeros(shape, dtype=dtype, device=self._device)
 
     def _launch(self, kernel: Any, *arguments: Any) -> None:
-        with cuda.gpus[self._device.index or 0]:  # each thread starts on the first GPU
-            kernel[_LAUNCH](*_shared(arguments))
+        with cuda.gpus[self._device.index or 0]:  # each of the host's threads starts on the first GPU
+            kernel[_BLOCKS_AND_THREADS](*_for_numba(arguments))
 
     def vertices(self, rig: Template, parameters: np.ndarray) -> torch.Tensor:
-        """(n, v, 3). Only the joints' matrices come from the host, 7 kB an ear."""
-        if rig not in self._bound:
-            self._bound[rig] = self._sent(rig.skin.bound)
-        out, posed = (
-            self._new(len(parameters), len(rig.rest), 3),
-            (parameters[:, SHAPE], rig.skeleton.matrices(parameters)),
-        )
-        self._launch(_skin, self._bound[rig], *self._sent(posed), out)
-        return out
+        """(n, v, 3) mm for parameters (n, 144). Only the shape keys' amounts and the joints' matrices are uploaded."""
+        if rig not in self._skins:
+            self._skins[rig] = self._upload(rig.skin.bound)
+        amounts = self._upload(parameters[:, SHAPE])
+        matrices = self._upload(rig.skeleton.matrices(parameters))
+        vertices = self._zeros(len(parameters), len(rig.rest), 3)
+        self._launch(_skin, self._skins[rig], amounts, matrices, vertices)
+        return vertices
+
+    def _vertex_normals(self, points: torch.Tensor, corners: torch.Tensor) -> torch.Tensor:
+        normals = torch.zeros_like(points)
+        self._launch(_sum_normals, points, corners, normals)
+        normals /= normals.norm(dim=2, keepdim=True) + 1e-30
+        return normals
 
     def draw(
         self, vertices: torch.Tensor | np.ndarray, faces: np.ndarray, cameras: Cameras, lamps: np.ndarray | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """What `rasterise` gives, for meshes (n, v, 3) that share their faces: (n, views, size, size) each."""
+        lamps = cameras.lamps if lamps is None else lamps
+        if isinstance(vertices, np.ndarray):
+            check_mesh(vertices, faces)
+        else:  # the indices need only the vertices' shape, so these stay on the GPU
+            check_faces(np.empty(vertices.shape[1:]), faces)
+        check_cameras(cameras, lamps)
+
         points = torch.as_tensor(vertices, dtype=torch.float32, device=self._device).contiguous()
-        corners, (ears, count, _), size = self._sent(faces, np.int32), points.shape, cameras.size
-        self._launch(_normals, points, corners, normals := torch.zeros_like(points))
-        normals /= normals.norm(dim=2, keepdim=True) + 1e-30
-        standing = self._sent((cameras.matrices, cameras.focal, cameras.lamps if lamps is None else lamps), np.float32)
-        self._launch(_project, points, normals, standing, size, screen := self._new(ears * len(cameras), count, 4))
-        self._launch(_scan, screen, corners, buffer := self._new(len(screen), size, size, dtype=torch.int32))
-        image, depth = (self._new(ears, len(cameras), size, size, dtype=kind) for kind in (torch.uint8, torch.int16))
-        self._launch(_develop, buffer.view(-1), image.view(-1), depth.view(-1))
+        corners = self._upload(faces, np.int32)
+        normals = self._vertex_normals(points, corners)
+        ears, count, _ = points.shape
+        size = cameras.size
+
+        screen = self._zeros(ears * len(cameras), count, 4)
+        uploaded_cameras = self._upload((cameras.matrices, cameras.focal, lamps), np.float32)
+        self._launch(_project_vertices, points, normals, uploaded_cameras, size, screen)
+
+        buffer = self._zeros(len(screen), size, size, dtype=torch.int32)
+        self._launch(_draw_faces, screen, corners, buffer)
+
+        image = self._zeros(ears, len(cameras), size, size, dtype=torch.uint8)
+        depth = self._zeros(ears, len(cameras), size, size, dtype=torch.int16)
+        self._launch(_unpack, buffer.view(-1), image.view(-1), depth.view(-1))
         return image, depth.view(torch.uint16)
 
-    def pictures(
+    def rasterise(
         self, vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, lamps: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`rasterise` itself, with the pictures back on the host."""
+    ) -> Pictures:
+        """As `pinna.rasterise`, for one mesh, with the pictures back on the host."""
         image, depth = self.draw(vertices[None], faces, cameras, lamps)
         return image[0].cpu().numpy(), depth[0].cpu().numpy()

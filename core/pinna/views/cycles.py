@@ -1,4 +1,4 @@
-"""The study's own renderer."""
+"""Blender's path tracer, which is the study's own renderer."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,28 +12,74 @@ from pinna.data.cameras import Cameras, stored_depth
 from pinna.data.record import Record
 from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
-from pinna.files.pictures import depth_channel, read_exr
 from pinna.gpu import DEVICES
 from pinna.rig.interface import Rig
-from pinna.views.flaws import Flaws, Pictures, random_for
-from pinna.views.formulas import EXPOSURE
-from pinna.views.rendering import tasks, view_batch, visible_meshes
+from pinna.views.flaws import Flaws, random_for
+from pinna.views.formulas import EXPOSURE, WHITE
+from pinna.views.rasteriser import Pictures
+from pinna.views.subjects import subjects, views_of, visible_meshes
 
-AREA_SAMPLES = 16
+_AREA_SAMPLES = 16  # for each pixel under the area light; more give less noise, and take longer
+
+
+def _read_view(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """One view's grey image and stored depth, each (size, size), from the file that Blender wrote."""
+    from pinna.files.pictures import depth_channel, read_exr
+
+    channels = read_exr(path)
+    depth = stored_depth(depth_channel(channels, path))
+    radiance = next(values for name, values in channels.items() if name.endswith("Combined.G"))
+    grey = np.clip(np.rint(WHITE * radiance), 1, WHITE)
+    return np.where(depth > 0, grey, 0).astype(np.uint8), depth
+
+
+def _trace(blender: Blender, cameras: Cameras, path: Path) -> Pictures:
+    """The pictures of Blender's present mesh. It hands pixels over only as a file, which is `path`."""
+    images = []
+    depths = []
+    for matrix, (_, _, _, field_of_view) in zip(cameras.matrices, cameras.positions):
+        blender("shoot", matrix=matrix, field_of_view=field_of_view, brightness=EXPOSURE, path=str(path))
+        image, depth = _read_view(path)
+        images.append(image)
+        depths.append(depth)
+    return np.array(images), np.array(depths)
 
 
 @dataclass(frozen=True)
 class Cycles:
-    """`lighting` is "camera" or "area". Light from the camera is direct alone, so one sample has no noise."""
+    """Blender's path tracer, as the `engine` of `render`. It needs the extra `blender`.
+
+    `lighting` is "camera" for a lamp at the camera, or "area" for BezierPPM's fixed one.
+    `samples` are for each pixel. Light from the camera is direct alone, so it has no noise at its default of 1.
+    Under the area light the default is 16.
+    `denoise` turns the denoiser on or off. By default it is on only under the area light.
+    `device` is where it runs if `render` is given none.
+    """
 
     lighting: str = "camera"
-    samples: int | None = None  # by default 1, and AREA_SAMPLES under the area light
-    denoise: bool | None = None  # by default only under the area light
+    samples: int | None = None
+    denoise: bool | None = None
     device: str = "auto"
 
     def __post_init__(self) -> None:
         check_choice("lighting", self.lighting, ("camera", "area"))
         check_choice("device", self.device, DEVICES)
+        if self.samples is not None and self.samples < 1:
+            raise PinnaError(f"`samples` is {self.samples}; give 1 or more")
+
+    def _start(self, size: int, device: str) -> Blender:
+        area_light = self.lighting == "area"
+        default_samples = _AREA_SAMPLES if area_light else 1
+        blender = Blender()
+        blender(
+            "set_up",
+            size=size,
+            samples=self.samples or default_samples,
+            denoise=area_light if self.denoise is None else self.denoise,
+            area_light=area_light,
+            device=str(self.device if device == "auto" else device),
+        )
+        return blender
 
     def render(
         self,
@@ -42,28 +88,21 @@ class Cycles:
         rig: Rig | None = None,
         flaws: Flaws | None = None,
         seed: int = 0,
+        device: str = "auto",
     ) -> Iterator[Views]:
-        """What `pinna.render` gives, an ear at a time."""
-        if (flaws := flaws or Flaws()).lamp_jitter:
+        """What `pinna.render` gives with this engine, an ear at a time."""
+        cameras = cameras or Cameras.standard()
+        flaws = flaws or Flaws()
+        if flaws.lamp_jitter:
             raise PinnaError("Cycles has its own lamps; leave out `lamp_jitter`, or use `lighting='area'`")
-        cameras, area, blender = cameras or Cameras.standard(), self.lighting == "area", Blender()
-        samples, denoise = self.samples or (AREA_SAMPLES if area else 1), area if self.denoise is None else self.denoise
-        blender("set_up", size=cameras.size, samples=samples, denoise=denoise, area_light=area, device=str(self.device))
+        blender = self._start(cameras.size, device)
+        with tempfile.TemporaryDirectory(prefix="pinna-") as folder:
 
-        def shoot(matrix: np.ndarray, field_of_view: float, path: Path) -> tuple[np.ndarray, np.ndarray]:
-            blender("shoot", matrix=matrix, field_of_view=field_of_view, brightness=EXPOSURE, path=str(path))
-            channels = read_exr(path)
-            depth = stored_depth(depth_channel(channels, path))
-            grey = next(values for name, values in channels.items() if name.endswith("Combined.G"))
-            return np.where(depth > 0, np.clip(np.rint(255 * grey), 1, 255), 0).astype(np.uint8), depth
+            def draw(actual_cameras: Cameras, _lamps: np.ndarray) -> Pictures:
+                return _trace(blender, actual_cameras, Path(folder, "view.exr"))
 
-        def draw(standing: Cameras, _: np.ndarray) -> Pictures:
-            views = zip(standing.matrices, standing.positions[:, 3])
-            image, depth = zip(*(shoot(*view, Path(folder, "view.exr")) for view in views))
-            return np.array(image), np.array(depth)
-
-        with tempfile.TemporaryDirectory(prefix="pinna-") as folder:  # Blender hands pixels over only as a file
-            for task in tasks(batches, 1):
-                meshes = visible_meshes(task, cameras, rig)
+            for ear in subjects(batches, 1):
+                meshes = visible_meshes(ear, cameras, rig)
                 blender("set_mesh", vertices=meshes.vertices[0], faces=meshes.faces)
-                yield view_batch(meshes, cameras, [flaws.apply(draw, cameras, random_for(seed, meshes.id[0]))])
+                pictures = flaws.apply(draw, cameras, random_for(seed, meshes.id[0]))
+                yield views_of(meshes, cameras, [pictures])

@@ -2,89 +2,120 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
+from numba import njit
 
 from pinna.data.cameras import DEPTH_STEP, Cameras
 from pinna.errors import PinnaError
 from pinna.kernels import kernel
-from pinna.views.rasteriser import rasterise
+from pinna.views.formulas import MAX_STORED_DEPTH
+from pinna.views.rasteriser import Pictures, rasterise
 
-LIMITS = {"jitter": 10.0, "distance_error": 0.2, "lamp_jitter": 60.0, "depth_noise": 5.0, "holes": 0.9}
-HOLE_MM = 4.0  # the spacing of the random field whose peaks become holes
-DIMMING = 1 / 90  # a lamp's brightness is off by up to this share for each degree of `lamp_jitter`
-Pictures = tuple[np.ndarray, np.ndarray]
+_HOLE_SPACING_MM = 4.0  # between the nodes of the random relief whose valleys become holes, which sets their size
+_QUANTILE_PIXELS = 500  # at most so many set the level below which the relief is a hole; more are exacter, and slower
+_BRIGHTNESS_PER_DEGREE = 1 / 90  # a lamp's brightness is off by up to this share for each degree of `lamp_jitter`
+
+_inline = njit(inline="always")
+
+
+@_inline
+def _bilinear(grid: np.ndarray, row: float, column: float) -> float:
+    i, j = int(row), int(column)
+    left = grid[i, j] + (row - i) * (grid[i + 1, j] - grid[i, j])
+    right = grid[i, j + 1] + (row - i) * (grid[i + 1, j + 1] - grid[i, j + 1])
+    return left + (column - j) * (right - left)
 
 
 @kernel(fastmath=True)
-def _spoil(depth: np.ndarray, field: np.ndarray, holes: float, noise: float, random: np.random.Generator) -> None:
-    """Add noise to one view, and blank the share of its pixels at which the interpolated field is lowest."""
-    flat, size, cell = depth.reshape(-1), len(depth), (len(field) - 1) / len(depth)
+def _spoil_depth(
+    depth: np.ndarray, relief: np.ndarray, holes: float, noise_steps: float, random: np.random.Generator
+) -> None:
+    """Add Gaussian noise and holes to one view's stored depth (size, size), in place.
+
+    The holes are thresholded value noise: `relief` is a coarse square grid of random heights that is interpolated
+    bilinearly over the picture, and the share `holes` of the ear's pixels at which it is lowest become background.
+    """
+    size = len(depth)
+    flat = depth.reshape(-1)
     pixels = np.flatnonzero(flat)
-    if noise:
+    if noise_steps:
         for pixel in pixels:
-            flat[pixel] = min(max(round(flat[pixel] + noise * random.standard_normal()), 1), 65535)
+            noisy = round(flat[pixel] + noise_steps * random.standard_normal())
+            flat[pixel] = min(max(noisy, 1), MAX_STORED_DEPTH)
     if holes and len(pixels):
+        cells_per_pixel = (len(relief) - 1) / size
         heights = np.empty(len(pixels))
-        for n, pixel in enumerate(pixels):
-            y, x = pixel // size * cell, pixel % size * cell
-            i, j = int(y), int(x)
-            upper, lower = field[i, j : j + 2], field[i + 1, j : j + 2]
-            left, right = upper[0] + (y - i) * (lower[0] - upper[0]), upper[1] + (y - i) * (lower[1] - upper[1])
-            heights[n] = left + (x - j) * (right - left)
-        flat[pixels[heights < np.quantile(heights[:: len(pixels) // 500 + 1], holes)]] = 0
+        for index, pixel in enumerate(pixels):
+            heights[index] = _bilinear(relief, pixel // size * cells_per_pixel, pixel % size * cells_per_pixel)
+        level = np.quantile(heights[:: len(pixels) // _QUANTILE_PIXELS + 1], holes)
+        flat[pixels[heights < level]] = 0
 
 
 @dataclass(frozen=True)
 class Flaws:
-    """Each is drawn anew for every view.
+    """The flaws of a real capture. Each is drawn anew for every view, and is absent by default.
 
-    jitter: standard deviation of a camera's azimuth and elevation, in degrees.
-    distance_error: the share by which its distance is off at most.
-    lamp_jitter: the angle by which its lamp is off at most, in degrees. The lamp's brightness then varies too.
-    depth_noise: standard deviation in mm.
-    holes: the share of the ear's pixels that have no depth, in patches a few mm across.
+    `jitter` is the standard deviation of a camera's azimuth and elevation, in degrees.
+    `distance_error` is the share by which its distance is off at most.
+    `lamp_jitter` is the angle by which its lamp is off at most, in degrees. The lamp's brightness then varies too.
+    `depth_noise` is the standard deviation of depth, in mm.
+    `holes` is the share of the ear's pixels that have no depth, in patches a few mm across.
     """
 
-    jitter: float = 0.0
-    distance_error: float = 0.0
-    lamp_jitter: float = 0.0
-    depth_noise: float = 0.0
-    holes: float = 0.0
+    jitter: float = field(default=0.0, metadata={"limit": 10.0})
+    distance_error: float = field(default=0.0, metadata={"limit": 0.2})
+    lamp_jitter: float = field(default=0.0, metadata={"limit": 60.0})
+    depth_noise: float = field(default=0.0, metadata={"limit": 5.0})
+    holes: float = field(default=0.0, metadata={"limit": 0.9})
 
     def __post_init__(self) -> None:
-        for name, limit in LIMITS.items():
-            if not 0 <= getattr(self, name) <= limit:
-                raise PinnaError(f"`{name}` is {getattr(self, name):g}; give 0 to {limit:g}")
+        for flaw in fields(self):
+            amount = getattr(self, flaw.name)
+            limit = flaw.metadata["limit"]
+            if not 0 <= amount <= limit:
+                raise PinnaError(f"`{flaw.name}` is {amount:g}; give 0 to {limit:g}")
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def some(self, random: np.random.Generator) -> "Flaws":
         """About half of these flaws, each in a random part of its amount."""
-        return Flaws(*(getattr(self, field.name) * max(random.uniform(-1, 1), 0) for field in fields(self)))
+        return Flaws(**{name: amount * max(random.uniform(-1, 1), 0) for name, amount in vars(self).items()})
 
-    def _cameras(self, nominal: Cameras, random: np.random.Generator) -> Cameras:
-        positions = nominal.positions.copy()
-        positions[:, :2] += self.jitter * random.standard_normal((len(nominal), 2))
-        positions[:, 2] *= 1 + self.distance_error * random.uniform(-1, 1, len(nominal))
-        return Cameras(positions, nominal.size)
+    def _actual_cameras(self, nominal: Cameras, random: np.random.Generator) -> Cameras:
+        azimuth, elevation, distance, field_of_view = nominal.positions.T
+        azimuth_error, elevation_error = self.jitter * random.standard_normal((len(nominal), 2)).T
+        distance_factor = 1 + self.distance_error * random.uniform(-1, 1, len(nominal))
+        positions = azimuth + azimuth_error, elevation + elevation_error, distance * distance_factor, field_of_view
+        return Cameras(np.column_stack(positions), nominal.size)
 
-    def _lamps(self, views: int, random: np.random.Generator) -> np.ndarray:
-        reach, turn, gain = random.random((3, views))
-        offset = np.tan(np.radians(self.lamp_jitter) * np.sqrt(reach)) * np.exp(2j * np.pi * turn)
-        return np.column_stack([offset.real, offset.imag, 1 + DIMMING * self.lamp_jitter * (2 * gain - 1)])
+    def _actual_lamps(self, views: int, random: np.random.Generator) -> np.ndarray:
+        """(views, 3) as `rasterise` takes them, spread evenly over a disc of angles around each camera."""
+        disc_share, turns, brightness_share = random.random((3, views))
+        angle = np.radians(self.lamp_jitter) * np.sqrt(disc_share)
+        offset = np.tan(angle) * np.exp(2j * np.pi * turns)  # right + i down
+        brightness = 1 + _BRIGHTNESS_PER_DEGREE * self.lamp_jitter * (2 * brightness_share - 1)
+        return np.column_stack([offset.real, offset.imag, brightness])
+
+    def _spoil(self, depth: np.ndarray, nominal: Cameras, random: np.random.Generator) -> None:
+        _, _, distance, _ = nominal.positions[0]
+        width_mm = nominal.size * distance / nominal.focal[0]  # of a picture, at the origin
+        nodes = int(width_mm / _HOLE_SPACING_MM) + 2
+        reliefs = random.standard_normal((len(depth), nodes, nodes))
+        for view, relief in zip(depth, reliefs):
+            _spoil_depth(view, relief, float(self.holes), self.depth_noise / DEPTH_STEP, random)
 
     def apply(
         self, draw: Callable[[Cameras, np.ndarray], Pictures], nominal: Cameras, random: np.random.Generator
     ) -> Pictures:
-        """What a renderer, given cameras and lamps, shows of one ear with these flaws."""
-        image, depth = draw(self._cameras(nominal, random), self._lamps(len(nominal), random))
+        """One ear's images and depth with these flaws, where `draw` makes them from cameras and lamps."""
+        cameras = self._actual_cameras(nominal, random)
+        lamps = self._actual_lamps(len(nominal), random)
+        image, depth = draw(cameras, lamps)
         if self.depth_noise or self.holes:
-            cells = int(nominal.size * nominal.positions[0, 2] / nominal.focal[0] / HOLE_MM) + 2
-            for view, field in zip(depth, random.standard_normal((len(depth), cells, cells))):
-                _spoil(view, field, float(self.holes), self.depth_noise / DEPTH_STEP, random)
+            self._spoil(depth, nominal, random)
         return image, depth
 
     def capture(
@@ -95,12 +126,13 @@ class Flaws:
         random: np.random.Generator,
         draw: Callable[..., Pictures] = rasterise,
     ) -> Pictures:
-        """What `rasterise` or its like gives, with these flaws."""
+        """What `rasterise`, or a `draw` that takes the same arguments, shows of a mesh with these flaws."""
         if not self:
             return draw(vertices, faces, nominal)
         return self.apply(lambda cameras, lamps: draw(vertices, faces, cameras, lamps), nominal, random)
 
 
 def random_for(seed: int, ear: str) -> np.random.Generator:
-    """An ear's flaws follow from the seed and its id alone."""
-    return np.random.default_rng([seed, *np.frombuffer(hashlib.sha256(ear.encode()).digest()[:8], "<u4")])
+    """The source of an ear's flaws, which follow from the seed and its id alone."""
+    id_words = np.frombuffer(hashlib.sha256(ear.encode()).digest(), "<u4", count=2)
+    return np.random.default_rng([seed, *id_words])

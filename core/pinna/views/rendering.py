@@ -1,89 +1,40 @@
-"""From parameters or meshes to views."""
+"""From parameters or meshes to views: which engine draws them, and on which cores or machines."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from pinna.data.cameras import DEPTH_OFFSET, Cameras
+from pinna.aliases import Note
+from pinna.cluster import cluster
+from pinna.data.cameras import Cameras
 from pinna.data.ears import Ears
 from pinna.data.joining import regroup
 from pinna.data.meshes import Meshes
-from pinna.data.packed import Packed
 from pinna.data.record import Record
 from pinna.data.views import Views
-from pinna.errors import PinnaError, check_choice
+from pinna.errors import PinnaError, check_choice, warn
 from pinna.gpu import DEVICES, own_kernels_on_gpu, within_memory
-from pinna.parallel import Workers, cores, ordered_map
+from pinna.parallel import cores, ordered_map
 from pinna.rig.interface import Rig
-from pinna.rig.meshing import left_meshes
-from pinna.views.flaws import Flaws, Pictures, random_for
-from pinna.views.rasteriser import rasterise
+from pinna.views.cycles import Cycles
+from pinna.views.flaws import Flaws, random_for
+from pinna.views.rasteriser import Pictures, rasterise
+from pinna.views.subjects import subjects, views_of, visible_meshes
 
-AIM_MM = 50  # some vertex of an ear lies this near to the point at which the cameras aim
-SPECK_MM = 15  # an ear is 80 mm across; in cm or inches it would be 8 or 3
-_TASK_PIXELS = 16 << 20  # what one thread takes on at a time
-_REMOTE_TASKS = 3  # so many of those go to another machine together
-_BATCH_PIXELS = 48 << 20  # about 12 MB once compressed
-_MEMORY_PIXELS = 100 << 20  # all threads together, at 5 bytes each
+# What one thread takes on at a time. Larger tasks have less overhead, and smaller ones share the work more evenly.
+_TASK_PIXELS = 16 << 20
+_TASK_EARS = 10
+_TASKS_PER_SHIPMENT = 3  # so many of those go to another machine together
 
+# What is passed on at a time: about 12 MB once compressed.
+_BATCH_PIXELS = 48 << 20
+_BATCH_EARS = 256
 
-def check_visible(vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, name: str) -> None:
-    """Refuse a mesh that the cameras would miss, see as a speck or touch."""
-    remedy = "give its `units`, or bring it into the ear frame with `fit()`"
-    if not len(faces):
-        raise PinnaError(f"{name} is a point cloud, which has no surface to draw; give a mesh, or use `fit()`")
-    columns = np.ascontiguousarray(vertices.T)
-    radii = np.sqrt(np.einsum("kv,kv->v", columns, columns))
-    if radii.min() > AIM_MM:
-        import igl
-
-        gap = (
-            igl.point_mesh_squared_distance(np.zeros((1, 3)), vertices.astype(float), faces.astype(np.int64))[0][0]
-            ** 0.5
-        )
-        if gap > AIM_MM:
-            raise PinnaError(f"the cameras aim at the origin and would miss {name}, {gap:.0f} mm away; {remedy}")
-    if (size := np.ptp(columns, axis=1).max()) < SPECK_MM:
-        raise PinnaError(f"{name} is {size:.2g} mm across, and the cameras would see a speck; {remedy}")
-    axes = cameras.matrices[:, 2]
-    if (
-        radii.max() > axes[:, 3].min() - DEPTH_OFFSET - 1
-        and (vertices @ axes[:, :3].T + axes[:, 3]).min() < DEPTH_OFFSET + 1
-    ):
-        raise PinnaError(f"{name} is too large: it comes within {DEPTH_OFFSET:g} mm of a camera; {remedy}")
-
-
-def tasks(batches: Iterable[Record], ears: int) -> Iterator[Ears | Meshes]:
-    """Parameters or meshes, a few ears at a time."""
-    for batch in batches:
-        yield from batch.require(Ears, Meshes).parts(ears)
-
-
-def _with_detail(meshes: Meshes, rig: Rig | None) -> Meshes:
-    """Left meshes of fits, whose detail may be in their vertices alone, as in all files of pinna 0.2."""
-    if meshes.parameters is None or meshes.detail is not None:
-        return meshes
-    bare = left_meshes(meshes.as_type(Ears), rig).vertices
-    if bare.shape != meshes.vertices.shape:
-        return meshes
-    return replace(meshes, detail=(meshes.vertices - bare).astype(np.float32))
-
-
-def visible_meshes(task: Ears | Meshes, cameras: Cameras, rig: Rig | None) -> Meshes:
-    """A task's ears as left meshes, all of which the cameras can see."""
-    meshes = left_meshes(task, rig) if isinstance(task, Ears) else task.as_left()
-    for ear, vertices in zip(meshes.id, meshes.vertices):
-        check_visible(vertices, meshes.faces, cameras, f"ear {ear}")
-    are_of_fits = isinstance(task, Meshes) and task.inverted is not None
-    return _with_detail(meshes, rig) if are_of_fits else meshes
-
-
-def view_batch(meshes: Meshes, cameras: Cameras, pictures: Iterable[tuple[np.ndarray, np.ndarray]]) -> Views:
-    """The views of some meshes, from each ear's image and depth."""
-    image, depth = zip(*((Packed.of(image[None]), Packed.of(depth[None])) for image, depth in pictures))
-    return meshes.as_type(Views, image=Packed.join(image), depth=Packed.join(depth), camera_positions=cameras.positions)
+# The threads' pictures together, at 5 bytes a pixel. Each thread counts for some pixels, however small its pictures.
+_MEMORY_PIXELS = 100 << 20
+_LEAST_THREAD_PIXELS = 2 << 20
 
 
 @cache
@@ -92,7 +43,52 @@ def _rasteriser(device: str) -> Callable[..., Pictures]:
         return rasterise
     from pinna.views.cuda import Renderer
 
-    return Renderer().pictures
+    return Renderer().rasterise
+
+
+@dataclass(frozen=True)
+class _Rasterising:
+    """All that a thread or another machine needs to draw ears."""
+
+    cameras: Cameras
+    rig: Rig | None
+    flaws: Flaws
+    seed: int
+    device: str
+
+    @property
+    def pixels_per_ear(self) -> int:
+        return len(self.cameras) * self.cameras.size**2
+
+    def ears_within(self, pixels: int, most: int) -> int:
+        return int(np.clip(pixels // self.pixels_per_ear, 1, most))
+
+    def draw(self, ears: Ears | Meshes) -> Views:
+        meshes = visible_meshes(ears, self.cameras, self.rig)
+
+        def capture(ear: str, vertices: np.ndarray) -> Pictures:
+            random = random_for(self.seed, ear)
+            return self.flaws.capture(vertices, meshes.faces, self.cameras, random, _rasteriser(self.device))
+
+        with within_memory("use fewer or smaller views"):
+            return views_of(meshes, self.cameras, map(capture, meshes.id, meshes.vertices))
+
+
+def _rasterised(batches: Iterable[Record], job: _Rasterising, scheduler: str | None, note: Note) -> Iterator[Views]:
+    task_ears = job.ears_within(_TASK_PIXELS, _TASK_EARS)
+    with cluster(scheduler, note) as workers:
+        if workers:
+            drawn = workers.map(job.draw, subjects(batches, _TASKS_PER_SHIPMENT * task_ears))
+        else:
+            threads = min(cores(), _MEMORY_PIXELS // max(job.pixels_per_ear, _LEAST_THREAD_PIXELS))
+            drawn = ordered_map(job.draw, subjects(batches, task_ears), threads)
+        yield from regroup(drawn, job.ears_within(_BATCH_PIXELS, _BATCH_EARS))
+
+
+def _needs_blender(engine: Cycles | None, rig: Rig | None) -> bool:
+    from pinna.blender.rig import BlendRig
+
+    return engine is not None or isinstance(rig, BlendRig)
 
 
 def render(
@@ -102,25 +98,24 @@ def render(
     flaws: Flaws | None = None,
     seed: int = 0,
     device: str = "auto",
-    workers: Workers | None = None,
+    scheduler: str | None = None,
+    engine: Cycles | None = None,
+    note: Note = warn,
 ) -> Iterator[Views]:
-    """Grey image and depth of each ear in batches of parameters or meshes, drawn on all cores or by `workers`."""
+    """Grey images and depth of each ear, drawn as they are asked for.
+
+    `batches` are `Ears`, or `Meshes` in mm in the ear frame. Right ears and fits are drawn as left ears in that frame.
+    `cameras` are by default the study's 25, of 256 px. `rig` is needed for ears of a rig that is not built in.
+    `flaws` are those of a real capture, and follow from `seed` and each ear's id. The views keep the nominal cameras.
+    `device` is "cpu", "cuda" or "auto", which takes a GPU for Cycles and the CPU for the rasteriser.
+    `scheduler` is the address of a Dask scheduler, whose workers then draw in place of this machine's cores.
+    `engine` is a `Cycles` to path-trace in Blender, in place of pinna's rasteriser.
+    `note` hears if the scheduler has no worker yet.
+    """
     check_choice("device", device, DEVICES)
-    cameras, flaws = cameras or Cameras.standard(), flaws or Flaws()
-    pixels = len(cameras) * cameras.size**2
-    ears = int(np.clip(_TASK_PIXELS // pixels, 1, 10))
-
-    def draw(task: Ears | Meshes) -> Views:
-        meshes = visible_meshes(task, cameras, rig)
-        pictures = (
-            flaws.capture(vertices, meshes.faces, cameras, random_for(seed, ear), _rasteriser(device))
-            for ear, vertices in zip(meshes.id, meshes.vertices)
-        )
-        with within_memory("use fewer or smaller views"):
-            return view_batch(meshes, cameras, pictures)
-
-    if workers:
-        drawn = workers.map(draw, tasks(batches, _REMOTE_TASKS * ears))
-    else:
-        drawn = ordered_map(draw, tasks(batches, ears), min(cores(), _MEMORY_PIXELS // max(pixels, 2 << 20)))
-    return regroup(drawn, int(np.clip(_BATCH_PIXELS // pixels, 1, 256)))
+    if scheduler and _needs_blender(engine, rig):
+        raise PinnaError("Blender runs on this machine alone; leave out `scheduler`")
+    if engine:
+        return engine.render(batches, cameras, rig, flaws, seed, device)
+    job = _Rasterising(cameras or Cameras.standard(), rig, flaws or Flaws(), seed, device)
+    return _rasterised(batches, job, scheduler, note)

@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter, minimum_filter
 import pinna
 from pinna.files.meshes import mesh_batch
 from pinna.views.formulas import EXPOSURE
-from pinna.views.rendering import check_visible
+from pinna.views.subjects import check_visible
 
 SQUARE = np.array([[-1, 0, -1], [1, 0, -1], [1, 0, 1], [-1, 0, 1.0]]), np.array([[0, 1, 2], [0, 2, 3]])
 
@@ -33,11 +33,15 @@ def assert_agrees(mesh, cameras):
     assert np.array_equal(image > 0, stored > 0)
 
 
-@pytest.mark.parametrize(("views", "size"), [(9, 256), (3, 101), (1, 600)])
+@pytest.mark.parametrize(
+    ("views", "size"),
+    [(3, 101), pytest.param(9, 256, marks=pytest.mark.slow), pytest.param(1, 600, marks=pytest.mark.slow)],
+)
 def test_depth_agrees_with_a_ray_caster(rig, draw, views, size):
     assert_agrees(pinna.Mesh(rig.vertices(draw(1, vary=["all"])[0]), rig.faces), pinna.Cameras.standard(views, size))
 
 
+@pytest.mark.slow
 def test_real_ears_agree_with_a_ray_caster(data):
     for path in sorted(data.glob("ears/aligned/*.ply")):
         assert_agrees(pinna.read_mesh(path), pinna.Cameras.standard(3))
@@ -67,5 +71,5 @@ def test_cameras_are_numbered_as_in_the_field():
     ("scale", "shift", "word"), [(0.001, 0, "speck"), (0.1, 0, "speck"), (1, 300, "miss"), (10, 0, "large")]
 )
 def test_meshes_out_of_frame_are_refused(rig, scale, shift, word):
-    with pytest.raises(pinna.PinnaError, match=f"{word}.*pinna fit"):
+    with pytest.raises(pinna.PinnaError, match=rf"{word}.*`fit\(\)`"):
         check_visible(rig.rest * scale + shift, rig.faces, pinna.Cameras.standard(), "ear")
