@@ -83,6 +83,7 @@ from .sound.sensitivity import sensitivity as sensitivity
 from .sound.textures import texture as texture
 from .sound.textures import texture_table as texture_table
 from .version import __version__ as __version__
+from .views.cycles import Cycles as Cycles
 from .views.flaws import Flaws as Flaws
 from .views.rasteriser import rasterise as rasterise
 from .views.rendering import render as render
