@@ -24,6 +24,7 @@ from .data.views import Views as Views
 from .errors import PinnaError as PinnaError
 from .errors import PinnaWarning as PinnaWarning
 from .exchange.concatenation import cat as cat
+from .exchange.folder_writing import write_views as write_views
 from .exchange.mesh2hrtf import write_mesh2hrtf as write_mesh2hrtf
 from .exchange.parameter_tables import write_parameters as write_parameters
 from .exchange.reading import load as load
