@@ -4,8 +4,9 @@ from pathlib import Path
 
 from pinna.data.sound import Sound
 from pinna.files.sounds import encode, writable_format, write_sound
+from pinna_cli.claims import Paths, claim
 from pinna_cli.messages import say
-from pinna_cli.outputs import Paths, claim, destination, print_bytes
+from pinna_cli.stdout import destination, print_bytes
 
 
 class SoundSink:

@@ -87,9 +87,10 @@ def run(
     """
     from pinna.sound.metrics import Metrics
     from pinna.sound.sensitivity import Stored, Subject, sensitivity
+    from pinna_cli.claims import claim_plot
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say, status
-    from pinna_cli.outputs import TableSink, claim_plot
+    from pinna_cli.outputs import TableSink
 
     paths = [*map(Path, what), ranks, base]
     fixed_controls = assignments(controls)

@@ -19,18 +19,18 @@ LEAST_MAGNITUDE = 1e-10  # −200 dB, which stands in for the level of 0
 class Hrtf:
     """The responses of one or two ears to sources all around: impulse responses (HRIRs), or transfer functions.
 
-    `positions`: (directions, 3), each source's azimuth and elevation in degrees and its distance in metres. Azimuth 0
-    is ahead and 90 is left.
-    `sides`: "left" or "right" for each ear.
-    `microphones`: (ears, 3) mm from the head's centre, with +x ahead, +y left and +z up.
-    `values`: (directions, ears, n), without a unit. These are real impulse responses of n taps or, if `rate` is 0,
-    complex transfer functions at the n `frequencies`. Time runs as exp(+iωt).
-    `rate`: the impulse responses' sampling rate in Hz, or 0.
-    `frequencies`: (n,) Hz for transfer functions, and else empty.
-    `name`: what messages and tables call it.
-    `history`: an entry for each command that led to it.
-    `solved_up_to`: the Hz above which impulse responses hold only a fade. It is infinite for measured ones.
-    `origin`: how it was made, such as by which solver.
+    - `positions`: (directions, 3), each source's azimuth and elevation in degrees and its distance in metres. Azimuth 0
+      is ahead and 90 is left.
+    - `sides`: "left" or "right" for each ear.
+    - `microphones`: (ears, 3) mm from the head's centre, with +x ahead, +y left and +z up.
+    - `values`: (directions, ears, n), without a unit. These are real impulse responses of n taps or, if `rate` is 0,
+      complex transfer functions at the n `frequencies`. Time runs as exp(+iωt).
+    - `rate`: the impulse responses' sampling rate in Hz, or 0.
+    - `frequencies`: (n,) Hz for transfer functions, and else empty.
+    - `name`: what messages and tables call it.
+    - `history`: an entry for each command that led to it.
+    - `solved_up_to`: the Hz above which impulse responses hold only a fade. It is infinite for measured ones.
+    - `origin`: how it was made, such as by which solver.
     """
 
     positions: np.ndarray

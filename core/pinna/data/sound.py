@@ -14,9 +14,9 @@ ANTIPHASE = -0.3  # the channels' correlation; unrelated ones come nowhere near 
 class Sound:
     """A mono or binaural sound.
 
-    `samples`: (channels, n), with full scale at ±1. There is one channel, or the left and then the right ear.
-    `rate`: the sampling rate in Hz.
-    `name`: what messages call it.
+    - `samples`: (channels, n), with full scale at ±1. There is one channel, or the left and then the right ear.
+    - `rate`: the sampling rate in Hz.
+    - `name`: what messages call it.
     """
 
     samples: np.ndarray

@@ -127,8 +127,8 @@ def _opened(path: str | Path) -> Iterator[SofaFile]:
 def read_sofa(path: str | Path, note: Note = warn) -> Hrtf:
     """Read the impulse responses or transfer functions of one or two ears, and put the left ear first.
 
-    `path`: a SOFA file, from pinna or any other program.
-    `note`: hears what was corrected: the order of the ears, or the sign of the phase.
+    - `path`: a SOFA file, from pinna or any other program.
+    - `note`: hears what was corrected: the order of the ears, or the sign of the phase.
     """
     with _opened(path) as sofa:
         hrtf = _with_left_ear_first(_as_stored(sofa), sofa, note)

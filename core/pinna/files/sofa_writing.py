@@ -179,8 +179,8 @@ def _checked(hrtf: Hrtf) -> Hrtf:
 def write_sofa(path: str | Path, hrtf: Hrtf) -> None:
     """Write a SOFA file that common players load.
 
-    `path`: the file's name.
-    `hrtf`: two ears are written as SimpleFreeFieldHRIR or SimpleFreeFieldHRTF, and one as GeneralFIR or GeneralTF.
+    - `path`: the file's name.
+    - `hrtf`: two ears are written as SimpleFreeFieldHRIR or SimpleFreeFieldHRTF, and one as GeneralFIR or GeneralTF.
     """
     hrtf = _checked(hrtf)
     variables = _standard_variables(hrtf)

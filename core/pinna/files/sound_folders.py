@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from pinna.errors import PinnaError
-from pinna.files.meshes import format_of
+from pinna.files.names import format_of
 from pinna.files.sounds import FORMATS
 
 LEAST_SETTINGS = 4  # the anchor and three more, since any two points correlate perfectly

@@ -11,7 +11,7 @@ import soundfile
 from pinna.data.sound import Sound
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
-from pinna.files.meshes import format_of
+from pinna.files.names import format_of
 from pinna.files.ranks import read_ranks as read_ranks
 
 FORMATS = "wav", "flac", "ogg", "opus", "mp3", "aif", "aiff", "caf", "w64", "rf64", "au"
@@ -105,7 +105,7 @@ def _decode(handle: IO[bytes], name: str) -> Sound:
 def read_sound(place: str | Path | IO[bytes]) -> Sound:
     """Read a mono or binaural sound, in any format that libsndfile reads.
 
-    `place`: the file's name, or a binary stream, which is read to its end. A sound that was cut off is refused.
+    - `place`: the file's name, or a binary stream, which is read to its end. A sound that was cut off is refused.
     """
     name = str(place) if isinstance(place, str | Path) else "the input"
     with open(place, "rb") if isinstance(place, str | Path) else io.BytesIO(place.read()) as handle:
@@ -137,8 +137,8 @@ def encode(sound: Sound, form: str = "wav") -> bytes:
 def write_sound(path: str | Path, sound: Sound) -> None:
     """Write a sound with 24 bits a sample.
 
-    `path`: ends in .wav or .flac, which chooses the format.
-    `sound`: is refused if it passes full scale.
+    - `path`: ends in .wav or .flac, which chooses the format.
+    - `sound`: is refused if it passes full scale.
     """
     path = Path(path)
     if np.abs(sound.samples).max(initial=0) > 1:

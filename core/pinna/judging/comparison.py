@@ -119,12 +119,12 @@ def hrtf_distance(
 ) -> list[Row]:
     """How two HRTFs differ: a row for all frequencies, then one for each band.
 
-    `a`: the HRTF to score.
-    `b`: the listener's own.
-    `highest`: the Hz up to which they are compared, if both were solved that far.
-    `each`: a row for each direction too, in place of their mean, and no localisation.
-    `uncertainty`: that of the modelled listener in dB; less is keener.
-    `note`: hears how the two were matched.
+    - `a`: the HRTF to score.
+    - `b`: the listener's own.
+    - `highest`: the Hz up to which they are compared, if both were solved that far.
+    - `each`: a row for each direction too, in place of their mean, and no localisation.
+    - `uncertainty`: that of the modelled listener in dB; less is keener.
+    - `note`: hears how the two were matched.
 
     `itd` is in µs, and `ild`, `lsd` and `lsd_own_side` are in dB. The first row also predicts the listener's
     `polar_error` in degrees and `quadrant_errors` in % through a, and the same as `own_…` through b.

@@ -59,8 +59,8 @@ def _grid(panels: int) -> tuple[int, int]:
 def plot_sensitivity(path: str | Path, result: "Sensitivity") -> None:
     """Draw a panel for each measure: a curve over the settings or, for predictions, a bar for each answer.
 
-    `path`: ends in .png, .pdf or .svg.
-    `result`: what `sensitivity()` gave.
+    - `path`: ends in .png, .pdf or .svg.
+    - `result`: what `sensitivity()` gave.
     """
     table = result.distances if result.means is None else result.means
     rows = list(table.each_row())

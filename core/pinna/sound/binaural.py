@@ -35,8 +35,8 @@ PINK_CORNER_HZ = 200  # the noise is white below this, which keeps rumble out
 def noise_bursts(seconds: float = 8.0, rate: int = 48000) -> Sound:
     """Pink noise, four times a second. Its onsets and its wide band make a direction easy to hear.
 
-    `seconds`: its length.
-    `rate`: its sampling rate in Hz.
+    - `seconds`: its length.
+    - `rate`: its sampling rate in Hz.
     """
     if not (BURST_SECONDS <= seconds < np.inf and rate > 2 * PINK_CORNER_HZ):
         raise PinnaError(
@@ -138,13 +138,13 @@ def listen(
 ) -> tuple[Sound, float]:
     """Render a sound for headphones. Returns a binaural sound that does not clip, and its gain in dB.
 
-    `hrtf`: impulse responses of both ears. The result has their rate.
-    `sound`: the source, such as `noise_bursts()`. Two channels are mixed into one.
-    `path`: "circle", "overhead", or pairs of azimuth and elevation in degrees, through which the source moves evenly.
-    With one pair it stands still.
-    `gain`: in dB. By default it is 0, or as much less as keeps the peak 1 dB under full scale.
-    `alike`: other HRTFs that the gain must suit too, so that renderings through all of them compare.
-    `note`: hears if channels were mixed, if the HRTF's band is narrow, or if its nearest directions are far off.
+    - `hrtf`: impulse responses of both ears. The result has their rate.
+    - `sound`: the source, such as `noise_bursts()`. Two channels are mixed into one.
+    - `path`: "circle", "overhead", or pairs of azimuth and elevation in degrees, through which the source moves evenly.
+      With one pair it stands still.
+    - `gain`: in dB. By default it is 0, or as much less as keeps the peak 1 dB under full scale.
+    - `alike`: other HRTFs that the gain must suit too, so that renderings through all of them compare.
+    - `note`: hears if channels were mixed, if the HRTF's band is narrow, or if its nearest directions are far off.
     """
     waypoints = _waypoints(path)
     source = sound.mono().require_audible()

@@ -61,11 +61,11 @@ def compare_sounds(
 ) -> Table:
     """How two sound files, or two folders of them, differ as textures.
 
-    `a`, `b`: each a file or a folder. Clips are paired by name if both have the same names, else in order if they are
-    as many, else each with each.
-    `metrics`: by default all but FAD.
-    `each`: a row for each pair. Otherwise one row has their means, and FAD between all of a and all of b.
-    `note`: hears how the clips were paired.
+    - `a`, `b`: each a file or a folder. Clips are paired by name if both have the same names, else in order if they are
+      as many, else each with each.
+    - `metrics`: by default all but FAD.
+    - `each`: a row for each pair. Otherwise one row has their means, and FAD between all of a and all of b.
+    - `note`: hears how the clips were paired.
 
     Beside the metrics, `level` is the difference in dB, and `covers` gives each metric's band.
     """

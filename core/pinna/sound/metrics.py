@@ -84,10 +84,10 @@ def mean_of(rows: Sequence[Figures]) -> Figures:
 class Metrics:
     """A choice among the distances between sounds.
 
-    `names`: any of "l2", "fad", "cpm", "gm", "gmcos" and "agm". By default all but FAD, which an `embedder` adds.
-    `full_band`: takes all but FAD up to 20 kHz, not 8 or 10.
-    `embedder`: FAD's audio model, on Hugging Face or in a folder; by default openai/whisper-tiny.
-    `seed`: draws the Gram metrics' networks.
+    - `names`: any of "l2", "fad", "cpm", "gm", "gmcos" and "agm". By default all but FAD, which an `embedder` adds.
+    - `full_band`: takes all but FAD up to 20 kHz, not 8 or 10.
+    - `embedder`: FAD's audio model, on Hugging Face or in a folder; by default openai/whisper-tiny.
+    - `seed`: draws the Gram metrics' networks.
     """
 
     def __init__(
@@ -183,9 +183,9 @@ class Metrics:
 def sound_distance(a: Sound, b: Sound, metrics: Metrics | None = None) -> Figures:
     """How two sounds differ as textures: each metric by its name, and the difference in `level` in dB.
 
-    `a`, `b`: both mono or both binaural, at any rates. For binaural ones, each name holds the mean of `…_left` and
-    `…_right`.
-    `metrics`: by default all but FAD.
+    - `a`, `b`: both mono or both binaural, at any rates. For binaural ones, each name holds the mean of `…_left` and
+      `…_right`.
+    - `metrics`: by default all but FAD.
     """
     metrics = metrics or Metrics()
     return metrics.between(metrics.features(a), metrics.features(b))

@@ -67,13 +67,13 @@ class Subject(Enum):
 class Sensitivity:
     """What `sensitivity()` found. `plot_sensitivity()` draws it.
 
-    `title`: what was studied.
-    `measures`: the columns of `distances` that hold distances.
-    `distances`: a row for each `setting` but the first, with its distances from that. For ears, a row for each
-    `answer` with its distances from the true ear: first the floor, which is that ear remeshed, and last, for scale,
-    another instance of the sound.
-    `correlations`: a row for each measure, with `pearson` and, for sounds, `consistency` in %. None for predictions.
-    `means`: for predictions of several ears, the mean of each answer's rows. Else None.
+    - `title`: what was studied.
+    - `measures`: the columns of `distances` that hold distances.
+    - `distances`: a row for each `setting` but the first, with its distances from that. For ears, a row for each
+      `answer` with its distances from the true ear: first the floor, which is that ear remeshed, and last, for scale,
+      another instance of the sound.
+    - `correlations`: a row for each measure, with `pearson` and, for sounds, `consistency` in %. None for predictions.
+    - `means`: for predictions of several ears, the mean of each answer's rows. Else None.
     """
 
     title: str
@@ -96,12 +96,14 @@ def _ranks_of(given: GivenRanks, settings: Sequence[float]) -> Ranks | None:
     return read_ranks(Path(given), settings)
 
 
-def _whole(stored: Stored) -> Record:
+def _batches(stored: Stored) -> Iterable[Record]:
     if isinstance(stored, str | Path):
-        return store.load(stored)
-    if isinstance(stored, Record):
-        return stored
-    batches = list(stored)
+        return store.read(stored)
+    return [stored] if isinstance(stored, Record) else stored
+
+
+def _whole(stored: Stored) -> Record:
+    batches = list(_batches(stored))
     if not batches:
         raise PinnaError("there are no ears; give a file or its batches")
     return join(batches)
@@ -142,8 +144,7 @@ def _base_ear(base: Stored | None, rig: "Rig | None") -> Ears:
 
     if base is None:
         return undeformed(rig)
-    batches = [_whole(base)] if isinstance(base, str | Path | Record) else base
-    ear = only_ear(batches, "`base`", "give one, as `fit()` makes it with `side`").require(Ears)
+    ear = only_ear(_batches(base), "`base`", "give one, as `fit()` makes it with `side`").require(Ears)
     matching_rig(ear.rig, ear.source, rig)
     return ear
 
@@ -214,23 +215,23 @@ def sensitivity(
     proxy, with the setting. For ears, each setting takes one HRTF, and shape, HRTF and sound distances stand side by
     side.
 
-    `subject`: a texture's name, a folder of recordings, an ear parameter's name, or predictions with their true ears.
-    Predictions are a file, a record or what `predict()` gives, or a list with one of those for each network.
-    `control`: the texture's control that is swept; by default its first.
-    `metrics`: the distances between sounds; by default all but FAD.
-    `ranks`: listeners' mean rank by setting, or a CSV file with `setting,rank` and a row for each response.
-    `settings`: how many a texture's control or an ear parameter takes, with the first.
-    `instances`: clips of a texture for each setting; by default 10, and for ears 4.
-    `controls`: values from 0 to 1 for the texture's other controls.
-    `seed`: of the textures.
-    `reach`: an ear parameter's change at the last setting, in its own unit; by default three sampling ranges.
-    `base`: the one ear from which a parameter is swept; by default the template.
-    `ears`: so many of the predictions are taken, from the start.
-    `texture`: what ears hear.
-    `highest`: the Hz up to which ears are solved and compared.
-    `keep`: a folder that keeps the ears' HRTFs, so that a run which was stopped goes on where it was.
-    `rig`: your own rig, if the ears belong to one.
-    `progress`: hears a line of text as each setting or HRTF begins.
+    - `subject`: a texture's name, a folder of recordings, an ear parameter's name, or predictions with their true ears.
+      Predictions are a file, a record or what `predict()` gives, or a list with one of those for each network.
+    - `control`: the texture's control that is swept; by default its first.
+    - `metrics`: the distances between sounds; by default all but FAD.
+    - `ranks`: listeners' mean rank by setting, or a CSV file with `setting,rank` and a row for each response.
+    - `settings`: how many a texture's control or an ear parameter takes, with the first.
+    - `instances`: clips of a texture for each setting; by default 10, and for ears 4.
+    - `controls`: values from 0 to 1 for the texture's other controls.
+    - `seed`: of the textures.
+    - `reach`: an ear parameter's change at the last setting, in its own unit; by default three sampling ranges.
+    - `base`: the one ear from which a parameter is swept; by default the template.
+    - `ears`: so many of the predictions are taken, from the start.
+    - `texture`: what ears hear.
+    - `highest`: the Hz up to which ears are solved and compared.
+    - `keep`: a folder that keeps the ears' HRTFs, so that a run which was stopped goes on where it was.
+    - `rig`: your own rig, if the ears belong to one.
+    - `progress`: hears a line of text as each setting or HRTF begins.
     """
     kind = Subject.of(subject)
     if control is not None and kind is not Subject.TEXTURE:

@@ -69,11 +69,11 @@ def texture(
 ) -> Sound:
     """Synthesise a mono sound texture that peaks at 0.7.
 
-    `name`: one of those in `texture_table()`.
-    `controls`: values from 0 to 1 by the controls' names. Those that are not given are at 0.5.
-    `seed`: the same one gives the same samples.
-    `seconds`: its length, from 0.1 to 600.
-    `rate`: its sampling rate in Hz, from 16,000 to 192,000.
+    - `name`: one of those in `texture_table()`.
+    - `controls`: values from 0 to 1 by the controls' names. Those that are not given are at 0.5.
+    - `seed`: the same one gives the same samples.
+    - `seconds`: its length, from 0.1 to 600.
+    - `rate`: its sampling rate in Hz, from 16,000 to 192,000.
     """
     values = _all_controls(name, controls or {})
     if not (LOWEST_RATE <= rate <= HIGHEST_RATE and LEAST_SECONDS <= seconds <= MOST_SECONDS):
