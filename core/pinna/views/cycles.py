@@ -12,7 +12,6 @@ from pinna.data.cameras import Cameras, stored_depth
 from pinna.data.record import Record
 from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
-from pinna.gpu import DEVICES
 from pinna.rig.interface import Rig
 from pinna.views.flaws import Flaws, random_for
 from pinna.views.formulas import EXPOSURE, WHITE
@@ -33,7 +32,7 @@ def _read_view(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.where(depth > 0, grey, 0).astype(np.uint8), depth
 
 
-def _trace(blender: Blender, cameras: Cameras, path: Path) -> Pictures:
+def _shoot(blender: Blender, cameras: Cameras, path: Path) -> Pictures:
     """The pictures of Blender's present mesh. It hands pixels over only as a file, which is `path`."""
     images = []
     depths = []
@@ -53,56 +52,42 @@ class Cycles:
     `samples` are for each pixel. Light from the camera is direct alone, so it has no noise at its default of 1.
     Under the area light the default is 16.
     `denoise` turns the denoiser on or off. By default it is on only under the area light.
-    `device` is where it runs if `render` is given none.
     """
 
     lighting: str = "camera"
     samples: int | None = None
     denoise: bool | None = None
-    device: str = "auto"
 
     def __post_init__(self) -> None:
         check_choice("lighting", self.lighting, ("camera", "area"))
-        check_choice("device", self.device, DEVICES)
         if self.samples is not None and self.samples < 1:
             raise PinnaError(f"`samples` is {self.samples}; give 1 or more")
 
-    def _start(self, size: int, device: str) -> Blender:
-        area_light = self.lighting == "area"
-        default_samples = _AREA_SAMPLES if area_light else 1
-        blender = Blender()
-        blender(
-            "set_up",
-            size=size,
-            samples=self.samples or default_samples,
-            denoise=area_light if self.denoise is None else self.denoise,
-            area_light=area_light,
-            device=str(self.device if device == "auto" else device),
-        )
-        return blender
 
-    def render(
-        self,
-        batches: Iterable[Record],
-        cameras: Cameras | None = None,
-        rig: Rig | None = None,
-        flaws: Flaws | None = None,
-        seed: int = 0,
-        device: str = "auto",
-    ) -> Iterator[Views]:
-        """What `pinna.render` gives with this engine, an ear at a time."""
-        cameras = cameras or Cameras.standard()
-        flaws = flaws or Flaws()
-        if flaws.lamp_jitter:
-            raise PinnaError("Cycles has its own lamps; leave out `lamp_jitter`, or use `lighting='area'`")
-        blender = self._start(cameras.size, device)
-        with tempfile.TemporaryDirectory(prefix="pinna-") as folder:
+def _start_blender(engine: Cycles, size: int, device: str) -> Blender:
+    area_light = engine.lighting == "area"
+    default_samples = _AREA_SAMPLES if area_light else 1
+    samples = engine.samples or default_samples
+    denoise = area_light if engine.denoise is None else engine.denoise
+    blender = Blender()
+    blender("set_up", size=size, samples=samples, denoise=denoise, area_light=area_light, device=str(device))
+    return blender
 
-            def draw(actual_cameras: Cameras, _lamps: np.ndarray) -> Pictures:
-                return _trace(blender, actual_cameras, Path(folder, "view.exr"))
 
-            for ear in subjects(batches, 1):
-                meshes = visible_meshes(ear, cameras, rig)
-                blender("set_mesh", vertices=meshes.vertices[0], faces=meshes.faces)
-                pictures = flaws.apply(draw, cameras, random_for(seed, meshes.id[0]))
-                yield views_of(meshes, cameras, [pictures])
+def path_traced(
+    batches: Iterable[Record], engine: Cycles, cameras: Cameras, rig: Rig | None, flaws: Flaws, seed: int, device: str
+) -> Iterator[Views]:
+    """What `render` gives with this engine, an ear at a time."""
+    if flaws.lamp_jitter:
+        raise PinnaError("Cycles has its own lamps; leave out `lamp_jitter`, or use `lighting='area'`")
+    blender = _start_blender(engine, cameras.size, device)
+    with tempfile.TemporaryDirectory(prefix="pinna-") as folder:
+
+        def draw(actual_cameras: Cameras, _lamps: np.ndarray) -> Pictures:
+            return _shoot(blender, actual_cameras, Path(folder, "view.exr"))
+
+        for ear in subjects(batches, 1):
+            meshes = visible_meshes(ear, cameras, rig)
+            blender("set_mesh", vertices=meshes.vertices[0], faces=meshes.faces)
+            pictures = flaws.apply(draw, cameras, random_for(seed, meshes.id[0]))
+            yield views_of(meshes, cameras, [pictures])

@@ -18,7 +18,7 @@ from pinna.errors import PinnaError, check_choice, warn
 from pinna.gpu import DEVICES, own_kernels_on_gpu, within_memory
 from pinna.parallel import cores, ordered_map
 from pinna.rig.interface import Rig
-from pinna.views.cycles import Cycles
+from pinna.views.cycles import Cycles, path_traced
 from pinna.views.flaws import Flaws, random_for
 from pinna.views.rasteriser import Pictures, rasterise
 from pinna.views.subjects import subjects, views_of, visible_meshes
@@ -115,7 +115,8 @@ def render(
     check_choice("device", device, DEVICES)
     if scheduler and _needs_blender(engine, rig):
         raise PinnaError("Blender runs on this machine alone; leave out `scheduler`")
+    cameras = cameras or Cameras.standard()
+    flaws = flaws or Flaws()
     if engine:
-        return engine.render(batches, cameras, rig, flaws, seed, device)
-    job = _Rasterising(cameras or Cameras.standard(), rig, flaws or Flaws(), seed, device)
-    return _rasterised(batches, job, scheduler, note)
+        return path_traced(batches, engine, cameras, rig, flaws, seed, device)
+    return _rasterised(batches, _Rasterising(cameras, rig, flaws, seed, device), scheduler, note)

@@ -7,7 +7,6 @@ from PIL import Image, PngImagePlugin
 
 import pinna
 from pinna.data.joining import join
-from pinna.exchange.folder_writing import write_views
 from pinna.exchange.folders import holds_views, read_folder, write_folder
 from pinna.files.pictures import depth_channel, read_exr, read_png
 
@@ -22,14 +21,14 @@ def read(folder, *options):
 
 
 def test_our_folders_round_trip_exactly(views, tmp_path):
-    assert write_views(str(tmp_path / "views"), views) == 2
+    assert pinna.write_views(str(tmp_path / "views"), views) == 2
     back = read(tmp_path / "views")
     assert all(np.array_equal(back.rows[name], views.rows[name]) for name in views.rows)
     assert (back.rig, back.cameras) == (views.rig, views.cameras)
 
 
 def test_images_without_depth_round_trip(views, tmp_path):
-    write_views(tmp_path, replace(views, depth=None).parts(1))
+    pinna.write_views(tmp_path, replace(views, depth=None).parts(1))
     back = read(tmp_path)
     assert back.depth is None and np.array_equal(back.image, views.image)
 
@@ -38,7 +37,7 @@ def test_what_cannot_be_one_folder_leaves_none(views, tmp_path):
     other_cameras = pinna.render(pinna.sample(1, seed=1), pinna.Cameras.standard(1, 16))
     for batches, words in [([], "no views"), (pinna.sample(1), "rendered views"), ([views, *other_cameras], "cameras")]:
         with pytest.raises(pinna.PinnaError, match=words):
-            write_views(tmp_path / "views", batches)
+            pinna.write_views(tmp_path / "views", batches)
     assert not any(tmp_path.iterdir())
 
 

@@ -4,7 +4,6 @@ from scipy.ndimage import maximum_filter, minimum_filter
 
 import pinna
 from pinna.data.joining import join
-from pinna.views.cycles import Cycles
 
 pytestmark = pytest.mark.usefixtures("blend")
 
@@ -18,13 +17,13 @@ def pictures(engine, cameras):
 def test_agrees_with_the_fast_engine(samples):
     cameras = pinna.Cameras.standard(9)
     image, depth = pictures(None, cameras)
-    traced, traced_depth = pictures(Cycles(samples=samples), cameras)
+    traced, traced_depth = pictures(pinna.Cycles(samples=samples), cameras)
     smooth = maximum_filter(depth, (1, 1, 3, 3)) - minimum_filter(depth, (1, 1, 3, 3)) < 5
     assert np.abs(depth - traced_depth)[smooth].max() < 0.02
     assert np.abs(image - traced)[image > 0].mean() < 2
 
 
 def test_the_area_light_shines_from_above():
-    image, depth = pictures(Cycles("area", samples=4), pinna.Cameras.standard(9, 48))
+    image, depth = pictures(pinna.Cycles("area", samples=4), pinna.Cameras.standard(9, 48))
     above, below = (image[:, view][depth[:, view] < 999].mean() for view in (3, 5))
     assert above > below > 0 and not image[depth == 999].any()

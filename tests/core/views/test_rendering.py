@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.views.cycles import Cycles
 from pinna.views.probes import probes_of
 
 CAMERAS = pinna.Cameras.standard(9, 128)
@@ -32,11 +31,11 @@ def test_noise_and_holes_have_their_amounts():
 
 def test_what_cycles_cannot_do_is_refused_before_it_starts():
     with pytest.raises(pinna.PinnaError, match="this machine alone"):
-        pinna.render(pinna.sample(1), scheduler="not an address", engine=Cycles())
+        pinna.render(pinna.sample(1), scheduler="not an address", engine=pinna.Cycles())
     with pytest.raises(pinna.PinnaError, match="own lamps"):
-        depth_of(flaws=pinna.Flaws(lamp_jitter=5), engine=Cycles())
+        depth_of(flaws=pinna.Flaws(lamp_jitter=5), engine=pinna.Cycles())
     with pytest.raises(pinna.PinnaError, match="`samples`"):
-        Cycles(samples=0)
+        pinna.Cycles(samples=0)
 
 
 @pytest.mark.slow
