@@ -24,19 +24,25 @@ def run(
 
     Example: pinna fit scan.ply | pinna head | pinna hrtf -o me.sofa
     """
-    from pinna.files.meshes import WRITABLE, format_of, write_mesh
+    from pinna.data.head import Head
+    from pinna.files.meshes import WRITABLE, write_mesh
+    from pinna.files.names import format_of
     from pinna.heads.making import head
+    from pinna_cli.claims import claim
     from pinna_cli.inputs import Source
     from pinna_cli.messages import say
-    from pinna_cli.outputs import Sink, claim
+    from pinna_cli.outputs import Sink
 
-    plain = output and format_of(output) in WRITABLE and claim(output, force, sources)
-    sink = None if plain else Sink(output, "head.h5", force, sources)
-    inputs = Source(sources, rig)
-    made = head(inputs.read_all(sources), width, depth, height, inputs.rig, say)
-    if sink:
-        sink.write([made.batch()])
-    elif output:
+    def make_head() -> Head:
+        inputs = Source(sources, rig)
+        return head(inputs, width, depth, height, inputs.rig, say)
+
+    if output and format_of(output) in WRITABLE:
+        claim(output, force, sources)
+        made = make_head()
         write_mesh(output, made.mesh)
         options = (f"--microphone {x:.2f},{y:.2f},{z:.2f}" for x, y, z in made.microphones.values())
         say(f"a mesh file leaves out the microphones; give `pinna hrtf` {' '.join(options)}")
+    else:
+        sink = Sink(output, "head.h5", force, sources)
+        sink.write([make_head().batch()])

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -26,29 +25,24 @@ def run(
 
     Example: pinna rig -o ear.blend
     """
-    from pinna.data.joining import only_ear
-    from pinna.data.parameters import DEFAULT, PARAMETERS
-    from pinna.rig.interface import default_rig, matching_rig
+    from pinna.files.names import format_of
+    from pinna.rig.listing import parameter_table
+    from pinna_cli.claims import claim
     from pinna_cli.inputs import Source
-    from pinna_cli.outputs import TableSink, claim, parameters_alone
+    from pinna_cli.messages import say
+    from pinna_cli.outputs import TableSink
 
     if not source:
         refuse_unused(context, "without an ear to pose", "units")
     inputs = Source([source], rig, units)
-    if output is None or output.suffix.lower() != ".blend":
+    if output is None or format_of(output) != "blend":
         if source:
             raise typer.BadParameter("an ear can only pose a Blender file; add -o FILE.blend")
-        lacks = (inputs.rig or default_rig()).lacks
-        TableSink(output, json, force, [rig]).write([asdict(p) for p, lacking in zip(PARAMETERS, lacks) if not lacking])
+        TableSink(output, json, force, [rig]).write(parameter_table(inputs.rig))
         return
 
-    from pinna.blender.rig import BlendRig
+    from pinna.exchange.blend_files import write_rig
 
     refuse_unused(context, "for a Blender file", "json")
     claim(output, force, [source, rig])
-    pose = DEFAULT
-    if source:
-        ear = only_ear(parameters_alone(inputs.read(source)), output, "choose one")
-        matching_rig(ear.rig, ear.source, inputs.rig)
-        pose = ear.parameters[0]
-    (inputs.rig if isinstance(inputs.rig, BlendRig) else BlendRig()).save(output, pose)
+    write_rig(output, inputs if source else None, inputs.rig, say)

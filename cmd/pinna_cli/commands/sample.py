@@ -28,6 +28,5 @@ def run(
     from pinna_cli.inputs import load_rig
     from pinna_cli.outputs import Sink
 
-    Sink(output, "parameters.h5", force, [rig]).write(
-        sample(n, seed, vary or ["location"], spread, load_rig(rig)), seed
-    )
+    sink = Sink(output, "parameters.h5", force, [rig])
+    sink.write(sample(n, seed, vary or ["location"], spread, load_rig(rig)), seed)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,6 +42,24 @@ def test_a_saved_pose_reads_back(blend, draw, tmp_path):
     BlendRig(blend).save(tmp_path / "posed.blend", ear)
     np.testing.assert_allclose(BlendRig(tmp_path / "posed.blend").saved_pose().parameters[0], ear, atol=1e-3)
     assert [path.name for path in tmp_path.iterdir()] == ["posed.blend"]
+
+
+def test_an_ear_is_written_on_its_own_rig(blend, rig, tmp_path, monkeypatch):
+    (ear,) = pinna.sample(1, vary=["all"])
+    monkeypatch.setattr("pinna.rig.interface.template", lambda: replace(rig, keys=-rig.keys))  # as in a later release
+    with pytest.warns(pinna.PinnaWarning, match="leaves out side"):
+        pinna.write_rig(str(tmp_path / "posed.blend"), replace(ear, side=np.array(["left"])))
+    saved = BlendRig(tmp_path / "posed.blend").saved_pose()
+    assert saved.rig == rig.digest
+    np.testing.assert_allclose(saved.parameters, ear.parameters, atol=1e-3)
+
+
+def test_a_blender_file_takes_one_ear_of_a_known_rig(tmp_path):
+    with pytest.raises(pinna.PinnaError, match="can hold one ear"):
+        pinna.write_rig(tmp_path / "ear.blend", pinna.sample(2))
+    with pytest.raises(pinna.PinnaError, match="another rig"):
+        pinna.write_rig(tmp_path / "ear.blend", replace(next(pinna.sample(1)), rig="0123456789abcdef"))
+    assert not any(tmp_path.iterdir())
 
 
 def test_an_edited_export_is_another_rig(blend, rig, tmp_path):

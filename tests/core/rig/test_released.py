@@ -39,19 +39,18 @@ def test_stored_rig_is_what_the_source_builds(rig):
     assert pinna.distance(skin, Mesh(rig.rest, rig.faces), True)["rms"] < 0.05
     np.testing.assert_allclose(built.ends, rig.ends)
     np.testing.assert_allclose(built.tangents, rig.tangents)
-    np.testing.assert_allclose(built.weights.mean(0), rig.weights.mean(0), atol=0.003)
-    np.testing.assert_allclose(built.keys.mean(1), rig.keys.mean(1), atol=0.005)
 
+    # One round less of remeshing moves weights by up to 0.14, keys by 2 % and the spread of a parameter by 10 %.
     for name, weights, stored in zip(CURVES, built.weights.T, rig.weights.T):
-        assert np.abs(at_stored_vertices(weights) - stored).max() < (0.001 if same_mesh else 0.1), name
+        assert np.abs(at_stored_vertices(weights) - stored).max() < (0.001 if same_mesh else 0.25), name
     for name, offsets, stored in zip(KEYS, built.keys, rig.keys):
-        share_of_key = np.abs(at_stored_vertices(offsets) - stored).max() / np.abs(stored).max()
-        assert share_of_key < (0.001 if same_mesh else 0.1), name
+        relative_error = np.abs(at_stored_vertices(offsets) - stored).max() / np.abs(stored).max()
+        assert relative_error < (0.001 if same_mesh else 0.05), name
 
     assert list(built.region_names) == list(rig.region_names)
     assert list(built.landmark_names) == list(rig.landmark_names)
     nearest_vertices = corners[np.arange(len(corners)), barycentric.argmax(1)]
-    assert np.mean(built.regions[nearest_vertices] == rig.regions) > (0.999 if same_mesh else 0.9)
+    assert np.mean(built.regions[nearest_vertices] == rig.regions) > (0.999 if same_mesh else 0.98)
     np.testing.assert_allclose(built.rest[built.landmarks], rig.rest[rig.landmarks], atol=0.001 if same_mesh else 1)
     spreads = [np.linalg.norm(each.modes, axis=0) for each in (built, rig)]
     np.testing.assert_allclose(*spreads, rtol=0.001 if same_mesh else 0.3)
