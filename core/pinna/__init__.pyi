@@ -23,6 +23,7 @@ from .data.views import Dataset as Dataset
 from .data.views import Views as Views
 from .errors import PinnaError as PinnaError
 from .errors import PinnaWarning as PinnaWarning
+from .exchange.blend_files import write_rig as write_rig
 from .exchange.concatenation import cat as cat
 from .exchange.folder_writing import write_views as write_views
 from .exchange.mesh2hrtf import write_mesh2hrtf as write_mesh2hrtf
