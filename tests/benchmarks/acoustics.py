@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -126,6 +127,7 @@ def heads(ears=100):
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
+    warnings.simplefilter("ignore", pinna.PinnaWarning)  # the notes on each head would bury the figures
     {"references": references, "fineness": fineness, "scan": scan, "measured": measured, "heads": heads}[sys.argv[1]](
         *sys.argv[2:]
     )

@@ -131,6 +131,12 @@ class FarField:
         x, y, z = np.ogrid[tuple(slice(nodes + MARGIN) for nodes in self.shape)]
         self._squared_distances = (x * x + y * y + z * z).astype(np.int32)  # in cells, of one octant of the kernel
 
+    def spread(self, p: np.ndarray) -> np.ndarray:
+        """σ on the grid, for pressures p (f,)."""
+        grid = np.zeros(self.shape, np.complex64)
+        _spread(self.sources, self.source_weights, p, _interleaved(grid))
+        return grid
+
     def spectrum(self, k: float) -> np.ndarray:
         """The DFT of g̃ on the padded grid, which is the method's influence function.
 
@@ -162,7 +168,5 @@ class FarMatrix:
 
     def __matmul__(self, p: np.ndarray) -> np.ndarray:
         far = self.far
-        sources = np.zeros(far.shape, np.complex64)
-        _spread(far.sources, far.source_weights, p, _interleaved(sources))
-        field = _convolved(sources, self.spectrum)
+        field = _convolved(far.spread(p), self.spectrum)
         return _gather(far.targets, far.value_weights, far.derivative_weights, self.coupling, _interleaved(field))

@@ -68,7 +68,7 @@ def _integrate(
     for i in range(len(centres)):
         x = centres[i]
         n_x = normals[i]
-        for entry in range(starts[i], starts[i + 1]):
+        for entry in range(uint64(starts[i]), uint64(starts[i + 1])):
             j = columns[entry]
             apart = minus(x, centres[j])
             height = dot(apart, normals[j])
@@ -77,7 +77,7 @@ def _integrate(
 
             double = (0.0, 0.0, 0.0)
             hypersingular = (0.0, 0.0, 0.0)
-            for point in range(point_starts[j], point_starts[j + 1]):
+            for point in range(uint64(point_starts[j]), uint64(point_starts[j + 1])):
                 offset = minus(x, points[point])
                 r = norm(offset) + _TINY_MM
                 inverse_r = 1 / r

@@ -79,15 +79,15 @@ def _factor(pairs: Pairs, static: _StaticEntries, k: float, coupling: np.ndarray
             kr = k * distance[entry]
             damping = 1 / (1 + kr * kr / DAMPING_PHASE_SQUARED) ** 2
             hypersingular = static_hypersingular[entry] + k * k * aligned_single[entry] * complex(1 / 2, kr / 3)
-            free_term = 0.5 if columns[entry] == i else 0.0
-            row[columns[entry]] = free_term - damping * (static_double[entry] + 1j * coupling[i] * hypersingular)
+            row[columns[entry]] = -damping * (static_double[entry] + 1j * coupling[i] * hypersingular)
+        row[i] += 1 / 2
 
         entry = starts[i]
         while columns[entry] < i:
             j = columns[entry]
             multiplier = row[j] * values[diagonal[j]]
             row[j] = multiplier
-            for upper in range(diagonal[j] + 1, starts[j + 1]):
+            for upper in range(uint64(diagonal[j] + 1), uint64(starts[j + 1])):
                 row[columns[upper]] -= multiplier * values[upper]
             entry += 1
         diagonal[i] = entry
