@@ -4,7 +4,7 @@ Each band is a circular convolution with a complex gammatone of the centre frequ
 
     h(t) = 1.9 (2πb)⁴ t³ exp(2π (if − b) t) / (3! rate),
 
-shifted so that its envelope peaks at lag 0. The band's signal z is compressed to √(|Re z|^0.6 + |Im z|^0.6), smoothed
+advanced by the delay of its peak. The band's signal z is compressed to √(|Re z|^0.6 + |Im z|^0.6), smoothed
 and resampled to 400 Hz. All of these values are those of the code of Gupta et al. (2022), so that figures compare.
 """
 

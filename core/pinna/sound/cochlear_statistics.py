@@ -126,4 +126,5 @@ def _cosine_distance(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def cpm(a: Statistics, b: Statistics) -> float:
+    """From 0 for equal statistics, up to 2 for each of the seven sets."""
     return sum(map(_cosine_distance, a, b))

@@ -1,7 +1,7 @@
 """The ten textures. Each takes a `Clip` and its controls from 0 to 1, and gives samples (n,) at any level.
 
-The first line of each docstring is what `texture_table` shows. The numbers set a texture's character and were not
-fitted to anything. Changing one, or the order in which random numbers are drawn, changes the clip of every seed.
+The first line of each docstring is what `texture_table` shows. The bare numbers set a texture's character.
+Changing one, or the order in which random numbers are drawn, changes the clip of every seed.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from scipy.signal import butter, oaconvolve, sosfilt
 
 from pinna.sound.synthesis import RING_DECAYS, Clip, Event
 
-# Those of the chimes in the synthesisers that go with the study.
+# As in the wind chimes of Syntex, a set of synthesised textures.
 TUBES_HZ = 219.8, 245.8, 293.9, 331.6, 366.1
 PARTIAL_RATIOS = 1, 2.66, 5, 7.9, 11.2
 

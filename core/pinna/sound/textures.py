@@ -13,7 +13,7 @@ from pinna.sound.synthesis import Clip
 from pinna.sound.synthesisers import SYNTHESISERS
 
 RATE = 48_000
-SECONDS = 2.0  # as in the study
+SECONDS = 2.0  # the study's clips last 1.5 to 2 s
 PEAK = 0.7  # 3 dB under full scale
 MIDDLE = 0.5  # of a control
 LOWEST_RATE = 16_000  # which still holds the hi-hat's 7 kHz
