@@ -1,6 +1,5 @@
-"""The names under which `anatomy.variation` imports these."""
+"""The place from which `anatomy.variation` imports this."""
 
-from pinna.fitting.gauss_newton import POSE_MASK as PLACED
 from pinna.fitting.gauss_newton import derivatives
 
-__all__ = ["PLACED", "derivatives"]
+__all__ = ["derivatives"]
