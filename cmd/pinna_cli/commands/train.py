@@ -72,6 +72,9 @@ def run(
         raise typer.BadParameter("choose cnn-reg, swin-xt or cascade", param_hint="--arch")
     claim(output, force, [dataset, rig])
     claim(checkpoint_of(output), True, [dataset])
+    earlier = run_to_resume(output, resume, force)
+    resumes_rendering = earlier is not None and renders_its_ears(earlier)  # stdin is then not waited for
+    del earlier
 
     from pinna.learning.recipe import FLAW_OPTIONS
     from pinna.learning.runs import train
@@ -90,15 +93,8 @@ def run(
     if dataset and given:
         raise typer.BadParameter("the dataset decides this; leave it out", param_hint=f"--{given[0].replace('_', '-')}")
 
-    def dataset_may_come() -> bool:
-        """Whether nothing but stdin can tell if there is one."""
-        _, processes = rank_and_size()
-        if dataset or given or processes > 1:
-            return False
-        earlier = run_to_resume(output, resume, force)
-        return earlier is None or not renders_its_ears(earlier)
-
-    piped = PipedData(dataset, dataset_may_come())
+    _, processes = rank_and_size()
+    piped = PipedData(dataset, may_come=not (given or resumes_rendering or processes > 1))
     supervisor = Supervisor(piped)
     network = train(
         piped.place,
