@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -77,14 +78,15 @@ def refuse_unused(context: typer.Context, case: str, *names: str) -> None:
 
 
 def numbers(text: str | None, option: str, count: int | None = None) -> tuple[float, ...]:
-    """An option's value of numbers between commas."""
-    try:
-        found = () if text is None else tuple(map(float, text.split(",")))
-    except ValueError:
-        found = (math.nan,)
-    if not all(map(math.isfinite, found)) or (found and count not in (None, len(found))):
-        raise typer.BadParameter(f"give {f'{count} ' if count else ''}numbers between commas", param_hint=option)
-    return found
+    """An option's value of numbers between commas: `count` of them, or any number."""
+    if text is None:
+        return ()
+    with suppress(ValueError):
+        found = tuple(map(float, text.split(",")))
+        if all(map(math.isfinite, found)) and count in (None, len(found)):
+            return found
+    wanted = f"{count} numbers" if count else "numbers"
+    raise typer.BadParameter(f"give {wanted} between commas", param_hint=option)
 
 
 def assignments(texts: list[str] | None) -> dict[str, float]:

@@ -54,7 +54,8 @@ def within_memory(remedy: str) -> Iterator[None]:
     except PinnaError:
         raise
     except Exception as error:
-        torch, text = sys.modules.get("torch"), str(error)
+        torch = sys.modules.get("torch")
+        text = str(error)
         of_torch = torch is not None and isinstance(error, torch.OutOfMemoryError)
         if of_torch or any(words in text for words in ("CUDA error: out of memory", "OUT_OF_MEMORY", "ALLOC_FAILED")):
             raise PinnaError(f"the GPU is out of memory; {remedy}, or use `device='cpu'`") from None

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from pinna.data.fields import Layout
-from pinna.errors import PinnaError
+from pinna.errors import PinnaError, plural
 
 DISTANCE_MM = 200.0
 FIELD_OF_VIEW = 39.6
 AZIMUTHS = (45, 67.5, 90, 112.5, 135)
 ELEVATIONS = (50, 25, 0, -25, -50)
 SUBSETS = {1: [12], 3: [2, 12, 23], 9: [0, 2, 4, 10, 12, 14, 20, 22, 24], 25: list(range(25))}  # as in Mesh2PPM
-MIN_SIZE, MAX_SIZE = 8, 1024
+MIN_SIZE = 8
+MAX_SIZE = 1024
 
 # Stored depth is DEPTH_OFFSET + DEPTH_STEP × value mm, which spans 128 mm to either side of the origin.
 DEPTH_STEP = 1 / 256
@@ -26,7 +27,10 @@ _HIGHEST_POSITION = 720, 90, 1000, 150
 
 @dataclass(frozen=True, eq=False)
 class Cameras:
-    """positions: (views, 4) azimuth, elevation, distance and field of view, in degrees and mm; size: pixels a side."""
+    """Pinhole cameras that aim at the origin, with +z up, and take pictures of `size` pixels a side.
+
+    `positions` (views, 4) holds each one's azimuth, elevation, distance and field of view, in degrees and mm.
+    """
 
     positions: np.ndarray
     size: int
@@ -50,7 +54,7 @@ class Cameras:
         )
 
     def __str__(self) -> str:
-        return f"{len(self)} view{'s' * (len(self) != 1)} of {self.size} px"
+        return f"{plural(len(self), 'view')} of {self.size} px"
 
     @cached_property
     def matrices(self) -> np.ndarray:
@@ -80,7 +84,8 @@ class Cameras:
         offsets = (np.arange(self.size) - (self.size - 1) / 2) / self.focal[:, None]
         right, down, ahead = self.matrices[:, None, None, :, :3].transpose(3, 0, 1, 2, 4)
         directions = ahead + offsets[:, None, :, None] * right + offsets[:, :, None, None] * down
-        return -self.positions[:, 2:3] * ahead[:, 0, 0], directions
+        origins = -self.positions[:, 2:3] * ahead[:, 0, 0]
+        return origins, directions
 
 
 def check_positions(positions: np.ndarray) -> None:
@@ -89,11 +94,11 @@ def check_positions(positions: np.ndarray) -> None:
 
 
 def millimetres(depth: np.ndarray) -> np.ndarray:
-    """Stored depth as float32 mm along the camera's axis, NaN in the background."""
+    """Stored `depth` as float32 mm along the camera's axis, NaN in the background."""
     return np.where(depth > 0, np.float32(DEPTH_OFFSET) + np.float32(DEPTH_STEP) * depth, np.float32("nan"))
 
 
 def stored_depth(depth: np.ndarray) -> np.ndarray:
     """The reverse of `millimetres`. Whatever is NaN or out of range becomes background."""
     levels = np.rint((depth - DEPTH_OFFSET) / DEPTH_STEP)
-    return np.where((levels >= 1) & (levels <= 65535), levels, 0).astype(np.uint16)
+    return np.where((levels >= 1) & (levels <= np.iinfo(np.uint16).max), levels, 0).astype(np.uint16)

@@ -36,6 +36,19 @@ def _inflated(chunk: bytes, size: int) -> tuple[bytes, bytes]:
     return data, inflater.unused_data
 
 
+def _shuffled(values: np.ndarray) -> np.ndarray:
+    """HDF5's shuffle filter: all low bytes, and then all high ones."""
+    if values.itemsize == 1:
+        return np.ascontiguousarray(values)
+    data = np.ascontiguousarray(values, "<u2").view(np.uint8).ravel()
+    planes = np.empty((2, values.size), np.uint8)
+    # Narrowing keeps the low byte, and is SIMD where a strided copy is not. The second view starts a byte late.
+    planes[0] = data.view("<u2")
+    planes[1, :-1] = data[1:-1].view("<u2")
+    planes[1, -1] = data[-1]
+    return planes
+
+
 @dataclass(frozen=True)
 class Packed:
     """An array (ears, *item) of uint8 or uint16 whose rows are compressed one by one."""
@@ -46,16 +59,7 @@ class Packed:
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Packed":
-        def shuffled(row: np.ndarray) -> np.ndarray:
-            if row.itemsize == 1:
-                return np.ascontiguousarray(row)
-            planes = np.empty((2, row.size), np.uint8)
-            # Narrowing keeps the low byte, and is SIMD where a strided copy is not. The second view starts a byte late.
-            data = np.ascontiguousarray(row, "<u2").view(np.uint8).ravel()
-            planes[0], planes[1, :-1], planes[1, -1] = data.view("<u2"), data[1:-1].view("<u2"), data[-1]
-            return planes
-
-        chunks = tuple(_sealed(isal_zlib.compress(shuffled(row).data, 1)) for row in array)
+        chunks = tuple(_sealed(isal_zlib.compress(_shuffled(row).data, 1)) for row in array)
         return cls(chunks, array.shape[1:], np.dtype(f"<u{array.itemsize}"))
 
     @classmethod

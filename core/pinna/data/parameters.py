@@ -1,7 +1,7 @@
 """The 144 parameters: names, order, units, limits and sampling ranges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import numpy as np
@@ -66,27 +66,40 @@ class Parameter:
     high: float
 
 
-def _parameters() -> tuple[Parameter, ...]:
-    def vector(stem: str, group: str, unit: str, *numbers: float) -> list[Parameter]:
-        return [Parameter(f"{stem}.{axis}", group, unit, *numbers) for axis in "xyz"]
+def _along_axes(stem: str, like: Parameter) -> list[Parameter]:
+    return [replace(like, name=f"{stem}.{axis}") for axis in "xyz"]
 
-    rows = vector("pose.location", "pose", "mm", 0, 2, -200, 200)
-    rows += vector("pose.rotation", "pose", "degree", 0, 5, -180, 180)
-    rows += vector("pose.scale", "pose", "1", 1, 0.1, 0.25, 4)
+
+def _parameters() -> tuple[Parameter, ...]:
+    pose_location = Parameter("", "pose", "mm", default=0, reach=2, low=-200, high=200)
+    pose_rotation = Parameter("", "pose", "degree", default=0, reach=5, low=-180, high=180)
+    pose_scale = Parameter("", "pose", "1", default=1, reach=0.1, low=0.25, high=4)
+    location = Parameter("", "location", "mm", default=0, reach=1, low=-20, high=20)
+    rotation = Parameter("", "rotation", "degree", default=0, reach=4, low=-90, high=90)
+    scale = Parameter("", "scale", "1", default=1, reach=0.08, low=0.25, high=4)
+    shape = Parameter("", "shape", "1", default=0, reach=0.4, low=-1, high=1)
+
+    rows = _along_axes("pose.location", pose_location)
+    rows += _along_axes("pose.rotation", pose_rotation)
+    rows += _along_axes("pose.scale", pose_scale)
     for curve in CURVES:
         for end in ("start", "end"):
-            rows += vector(f"{curve}.{end}.location", "location", "mm", 0, 1, -20, 20)
+            rows += _along_axes(f"{curve}.{end}.location", location)
         for end in ("start", "end"):
-            rows += vector(f"{curve}.{end}.rotation", "rotation", "degree", 0, 4, -90, 90)
-        rows.append(Parameter(f"{curve}.scale", "scale", "1", 1, 0.08, 0.25, 4))
-    rows += [Parameter(f"shape.{key}", "shape", "1", 0, 0.4, 0 if key in ONE_SIDED_KEYS else -1, 1) for key in KEYS]
+            rows += _along_axes(f"{curve}.{end}.rotation", rotation)
+        rows.append(replace(scale, name=f"{curve}.scale"))
+    for key in KEYS:
+        rows.append(replace(shape, name=f"shape.{key}", low=0 if key in ONE_SIDED_KEYS else shape.low))
     return tuple(rows)
 
 
 PARAMETERS = _parameters()
 NAMES = tuple(parameter.name for parameter in PARAMETERS)
-DEFAULT, REACH, LOW, HIGH = np.array([(p.default, p.reach, p.low, p.high) for p in PARAMETERS], float).T.copy()
-LOCATIONS = np.array([p.group == "location" for p in PARAMETERS])  # those that the study varies
+DEFAULT = np.array([parameter.default for parameter in PARAMETERS], float)
+REACH = np.array([parameter.reach for parameter in PARAMETERS], float)
+LOW = np.array([parameter.low for parameter in PARAMETERS], float)
+HIGH = np.array([parameter.high for parameter in PARAMETERS], float)
+LOCATIONS = np.array([parameter.group == "location" for parameter in PARAMETERS])  # those that the study varies
 
 
 def complete(values: np.ndarray, names: Sequence[str]) -> np.ndarray:

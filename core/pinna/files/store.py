@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +18,7 @@ from pinna.files.heaps import check_file
 from pinna.files.shield import Shielded, uninterrupted
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+_END_ADDRESS_AT = {0: 40, 1: 44, 2: 28}  # bytes into the superblock, by its version; later ones are as version 2
 Place = str | Path | IO[bytes]  # an open file must be buffered
 
 
@@ -53,9 +54,9 @@ def write(path: str | Path, batches: Record | Iterable[Record]) -> int:
 @contextmanager
 def peeked(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes], str, bool]]:
     """The open file, its name for messages, and whether it starts as HDF5 and our streams do."""
-    named = isinstance(place, str | Path)
-    source = source or (str(place) if named else "the input")
-    with hdf5.reading(source), open(place, "rb") if isinstance(place, str | Path) else nullcontext(place) as file:
+    source = source or (str(place) if isinstance(place, str | Path) else "the input")
+    with hdf5.reading(source), ExitStack() as stack:
+        file = stack.enter_context(open(place, "rb")) if isinstance(place, str | Path) else place
         first = file.peek(1)[:1]  # type: ignore[attr-defined]
         yield file, source, first == HDF5_MAGIC[:1]
 
@@ -76,42 +77,48 @@ def _opened(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes]
 
 
 @contextmanager
-def _seekable(file: IO[bytes], magic: bytes, source: str) -> Iterator[hdf5.Reader]:
-    with ExitStack() as stack:
-        if magic == stream.MAGIC or not file.seekable():
-            spool = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-            try:
-                if magic == stream.MAGIC:
-                    write_into(spool.fileno(), stream.read(file, source))
-                else:
-                    spool.write(magic)
-                    shutil.copyfileobj(file, spool)
-            except OSError as error:
-                if not error.errno:
-                    raise
-                raise cannot_write(f"a copy of {source} in {tempfile.gettempdir()} (TMPDIR)", error) from None
-            file = spool
-        check_file(file)
-        handle = stack.enter_context(h5py.File(file, "r"))
-        if _followed(file):
-            raise PinnaError(f"{source} is several HDF5 files end to end; join them with `cat()`, not the shell's cat")
-        yield hdf5.Reader(handle, source)
+def _spooled(file: IO[bytes], magic: bytes, source: str) -> Iterator[IO[bytes]]:
+    """A plain HDF5 copy in an unnamed temporary file."""
+    with tempfile.TemporaryFile(buffering=0) as spool:
+        try:
+            if magic == stream.MAGIC:
+                write_into(spool.fileno(), stream.read(file, source))
+            else:
+                spool.write(magic)
+                shutil.copyfileobj(file, spool)
+        except OSError as error:
+            if not error.errno:
+                raise
+            raise cannot_write(f"a copy of {source} in {tempfile.gettempdir()} (TMPDIR)", error) from None
+        yield spool
 
 
-def _followed(file: IO[bytes]) -> bool:
+def _is_followed_by_another(file: IO[bytes]) -> bool:
     """Whether another file starts where the superblock says that this one ends."""
     file.seek(len(HDF5_MAGIC))
-    version = file.read(1)[0]
-    file.seek({0: 40, 1: 44}.get(version, 28))
+    superblock_version = file.read(1)[0]
+    file.seek(_END_ADDRESS_AT.get(superblock_version, _END_ADDRESS_AT[2]))
     file.seek(int.from_bytes(file.read(8), "little"))
     return file.read(len(HDF5_MAGIC)) in (HDF5_MAGIC, stream.MAGIC)
+
+
+@contextmanager
+def _reader(file: IO[bytes], magic: bytes, source: str) -> Iterator[hdf5.Reader]:
+    with ExitStack() as stack:
+        if magic == stream.MAGIC or not file.seekable():
+            file = stack.enter_context(_spooled(file, magic, source))
+        check_file(file)
+        handle = stack.enter_context(h5py.File(file, "r"))
+        if _is_followed_by_another(file):
+            raise PinnaError(f"{source} is several HDF5 files end to end; join them with `cat()`, not the shell's cat")
+        yield hdf5.Reader(handle, source)
 
 
 @contextmanager
 def random_access(place: Place) -> Iterator[hdf5.Reader]:
     """A reader of any rows. Input that cannot seek is first copied to an unnamed temporary file."""
     with ExitStack() as opening:
-        reader = opening.enter_context(_seekable(*opening.enter_context(_opened(place))))
+        reader = opening.enter_context(_reader(*opening.enter_context(_opened(place))))
         held = opening.pop_all()
     with closing(held):  # which keeps the caller's own errors from being reported as errors of reading
         yield reader
@@ -121,11 +128,11 @@ def read(place: Place, source: str | None = None) -> Iterator[Record]:
     """The batches of a plain file or a stream, a few megabytes at a time."""
     count = 0
     with _opened(place, source) as (file, magic, source), ExitStack() as stack:
-        for batch in (
-            stream.read(file, source)
-            if magic == stream.MAGIC
-            else stack.enter_context(_seekable(file, magic, source)).batches()
-        ):
+        if magic == stream.MAGIC:
+            batches = stream.read(file, source)
+        else:
+            batches = stack.enter_context(_reader(file, magic, source)).batches()
+        for batch in batches:
             count += len(batch)
             yield batch
     if not count:

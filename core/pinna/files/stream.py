@@ -21,17 +21,22 @@ from pinna.files.shield import uninterrupted
 
 MAGIC = b"\x89PINNA\x01\n"
 MAX_BATCH_BYTES = 1 << 30
+_PIPE_BYTES = 1 << 20  # Linux's usual 64 kB would switch process several times an ear
+# Once glibc has freed a block this large, it reuses the memory of batches instead of faulting in new pages.
+_PRIMING_BYTES = 30 << 20
 _NUMBER = struct.Struct("<Q")
 
 
 def write(pipe: IO[bytes], batches: Iterable[Record]) -> int:
     """Send the batches and return their number of rows. If they fail, the end mark is never sent."""
-    with suppress(OSError, AttributeError):  # Linux's 64 kB pipes would switch process several times an ear
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
-    first, count = None, 0
+    with suppress(OSError, AttributeError):
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    first = None
+    count = 0
     for batch in batches:
         # The file is closed before it is sent, since HDF5 1.14 gives the image of an open one a wrong checksum.
-        with uninterrupted(), h5py.File(buffer := io.BytesIO(), "w", **hdf5_writing.OPTIONS) as file:
+        buffer = io.BytesIO()
+        with uninterrupted(), h5py.File(buffer, "w", **hdf5_writing.OPTIONS) as file:
             count += hdf5_writing.write(file, [batch])
         image = buffer.getbuffer()
         if first is None:
@@ -51,8 +56,7 @@ def write(pipe: IO[bytes], batches: Iterable[Record]) -> int:
 def read(pipe: IO[bytes], source: str) -> Iterator[Record]:
     """The batches of a stream whose MAGIC has just been read."""
     count = 0
-    # Once glibc has freed a block this large, it reuses the memory of batches instead of faulting in new pages.
-    bytes(30 << 20)
+    bytes(_PRIMING_BYTES)
 
     def exactly(size: int) -> bytes:
         data = pipe.read(size)
@@ -68,7 +72,8 @@ def read(pipe: IO[bytes], source: str) -> Iterator[Record]:
         if length > MAX_BATCH_BYTES:
             raise damaged
         if length:
-            check_heaps(image := exactly(length))
+            image = exactly(length)
+            check_heaps(image)
             with h5py.File.in_memory(image) as file:
                 reader = hdf5.Reader(file, source)
                 count += len(reader)
