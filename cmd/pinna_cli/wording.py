@@ -14,6 +14,7 @@ RENAMED = {
     "write_rig()": "`pinna rig -o ear.blend`",
     "write_views()": "`pinna render --images`",
     "describe()": "`pinna show`",
+    "texture_table()": "`pinna texture`",
     "score()": "`pinna distance`",
     "measurements()": "`pinna measure`",
 }

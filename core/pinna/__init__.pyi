@@ -70,6 +70,7 @@ from .rig.listing import parameter_table as parameter_table
 from .rig.meshing import mesh as mesh
 from .rig.sampling import parameter_batch as parameter_batch
 from .rig.sampling import sample as sample
+from .rig.template import Template as Template
 from .rig.template import template as template
 from .solver.given import place_microphones as place_microphones
 from .solver.pipeline import SolveProgress as SolveProgress

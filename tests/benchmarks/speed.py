@@ -8,35 +8,21 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import deque
 from pathlib import Path
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 import igl
 
 import pinna
-from pinna.data.meshes import each_mesh
-from pinna.files.sounds import encode
-from pinna.files.tables import read_table
-from pinna.learning.examples import Rendered
-from pinna.learning.recipe import Recipe
-from pinna.learning.training import Training
-from pinna.metrics.scoring import prediction_pairs, score
-from pinna.metrics.statistics import groups, summary
-from pinna.sound.protocol import sensitivity, texture_series
 
 SEED = 4711
 
 
 def drain(batches):
     deque(batches, 0)
-
-
-def trained(ears):
-    recipe = Recipe("cascade", 1, ears=ears)
-    drain(Training(Rendered(recipe), recipe).steps())
 
 
 def scan(faces):
@@ -47,7 +33,13 @@ def scan(faces):
 
 
 def long_sound(seconds):
-    Path(f"wind{seconds}.wav").write_bytes(encode(pinna.texture("wind", seconds=seconds, seed=SEED)))
+    pinna.write_sound(f"wind{seconds}.wav", pinna.texture("wind", seconds=seconds, seed=SEED))
+
+
+def other_sound(seconds):
+    """A file against itself would take a shortcut."""
+    bees = pinna.texture("bees", seconds=seconds, seed=SEED)
+    pinna.write_sound(f"m{seconds}.wav", pinna.listen(pinna.read_sofa("h20000.sofa"), bees, [(90, 0)])[0])
 
 
 # The unit and the smaller size of each job, its command line and its library call. {n} is the size. A job may read
@@ -56,8 +48,11 @@ JOBS = {
     "sample": ("ears", 200, f"sample -n {{n}} --seed {SEED} -o p{{n}}.h5", lambda n: drain(pinna.sample(n))),
     "render": ("ears", 200, "render p{n}.h5 -o v{n}.h5", lambda n: drain(pinna.render(pinna.read(f"p{n}.h5")))),
     "pack": ("ears", 200, "pack v{n}.h5 > /dev/null", lambda n: drain(pinna.pack(pinna.read(f"v{n}.h5")))),
-    "cat": ("ears", 200, "cat v{n}.h5 > /dev/null", lambda n: drain(pinna.read(f"v{n}.h5"))),
-    "train --arch cascade": ("ears", 200, "train --arch cascade --epochs 1 --ears {n} -o n{n}.h5", trained),
+    "cat": ("ears", 200, "cat v{n}.h5 > /dev/null", lambda n: drain(pinna.cat(pinna.read(f"v{n}.h5")))),
+    "train --arch cascade": (
+        "ears", 200, "train --arch cascade --epochs 1 --ears {n} -o n{n}.h5",
+        lambda n: pinna.train(arch="cascade", epochs=1, ears=n),
+    ),
     "predict --no-refine": (
         "ears", 200, "predict v{n}.h5 --no-refine -o a{n}.h5",
         lambda n: drain(pinna.predict(pinna.read(f"v{n}.h5"), refine=False)),
@@ -67,21 +62,21 @@ JOBS = {
         lambda n: drain(pinna.predict(pinna.render(pinna.sample(n)))),
     ),
     "mesh": ("ears", 200, "mesh p{n}.h5 > /dev/null", lambda n: drain(pinna.mesh(pinna.read(f"p{n}.h5")))),
-    "measure": (
-        "ears", 200, "measure p{n}.h5 > /dev/null",
-        lambda n: [pinna.measure(ear.vertices) for _, ear in each_mesh(pinna.mesh(pinna.read(f"p{n}.h5")))],
+    "measure": ("ears", 200, "measure p{n}.h5 > /dev/null", lambda n: pinna.measurements(pinna.read(f"p{n}.h5"))),
+    "distance": ("ears", 200, "distance a{n}.h5 -o d{n}.csv", lambda n: pinna.score(pinna.read(f"a{n}.h5"))),
+    "stats": ("ears", 200, "stats d{n}.csv > /dev/null", lambda n: pinna.stats([pinna.load(f"d{n}.csv")])),
+    "table": (
+        "ears", 200, "table p{n}.h5 > /dev/null", lambda n: pinna.write_parameters("t.csv", pinna.read(f"p{n}.h5")),
     ),
-    "distance": (
-        "ears", 200, "distance a{n}.h5 -o d{n}.csv", lambda n: drain(score(prediction_pairs(pinna.read(f"a{n}.h5")))),
+    "show": (
+        "ears", 200, "show v{n}.h5 -o s{n}.png > /dev/null",
+        lambda n: pinna.draw("s.png", next(pinna.describe(f"v{n}.h5")).contents),
     ),
-    "stats": ("ears", 200, "stats d{n}.csv > /dev/null", lambda n: summary(groups([read_table(Path(f"d{n}.csv"))]))),
-    "table": ("ears", 200, "table p{n}.h5 > /dev/null", None),
-    "show": ("ears", 200, "show v{n}.h5 -o s{n}.png > /dev/null", None),
     "fit": ("faces", 60_000, "fit scan{n}.ply -o f{n}.h5", lambda n: pinna.fit(pinna.read_mesh(f"scan{n}.ply"))),
     "head": ("faces", 60_000, "head f{n}.h5 -o h{n}.h5", lambda n: pinna.head(pinna.read(f"f{n}.h5"))),
     "hrtf": (
         "Hz", 2000, "hrtf h60000.h5 --highest {n} -o h{n}.sofa",
-        lambda n: pinna.hrtf(pinna.Head.of(pinna.load("h60000.h5")), pinna.Settings(highest=n)),
+        lambda n: pinna.hrtf(pinna.load("h60000.h5"), pinna.Settings(highest=n)),
     ),
     "hrtf-distance": (
         "Hz", 2000, "hrtf-distance h{n}.sofa h20000.sofa > /dev/null",
@@ -93,15 +88,15 @@ JOBS = {
         lambda n: pinna.listen(pinna.read_sofa("h20000.sofa"), pinna.read_sound(f"wind{n}.wav"), [(0, 0), (360, 0)]),
     ),
     "sound-distance": (
-        "s", 60, "sound-distance l{n}.wav l{n}.wav > /dev/null",
-        lambda n: pinna.Metrics().features(pinna.read_sound(f"l{n}.wav")),
+        "s", 60, "sound-distance l{n}.wav m{n}.wav > /dev/null",
+        lambda n: pinna.compare_sounds(f"l{n}.wav", f"m{n}.wav"),
     ),
     "sensitivity": (
         "instances", 1, "sensitivity bees --instances {n} > /dev/null",
-        lambda n: sensitivity(texture_series("bees", "frequency", {}, 11, n, 0), pinna.Metrics()),
+        lambda n: pinna.sensitivity("bees", instances=n),
     ),
 }  # fmt: skip
-INPUTS = {"fit": scan, "listen": long_sound}
+INPUTS = {"fit": scan, "listen": long_sound, "sound-distance": other_sound}
 
 
 def command(line):
@@ -128,10 +123,10 @@ def main(chosen):
         sizes = small, 10 * small
         for size in sizes if name in INPUTS else ():
             INPUTS[name](size)
-        if work and name != "sample":
+        if name != "sample":
             work(small)  # compiles the kernels
         seconds, megabytes = zip(*(command(line.format(n=size)) for size in sizes))
-        library = "{:.2f}; {:.2f} s".format(*(call(work, size) for size in sizes)) if work else ""
+        library = "{:.2f}; {:.2f} s".format(*(call(work, size) for size in sizes))
         cells = f"`{name}`", "{:,}; {:,} ".format(*sizes) + unit, "{:.1f}; {:.1f} s".format(*seconds), library
         print("|", " | ".join([*cells, "{:,.0f}; {:,.0f} MB".format(*megabytes)]), "|", flush=True)
 
@@ -140,6 +135,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         peers = Path(__file__).resolve().with_name("peers.py")
         os.chdir(folder)
+        warnings.simplefilter("ignore", pinna.PinnaWarning)
         main(sys.argv[1:])
     if not sys.argv[1:]:
         subprocess.run([sys.executable, peers], check=True, cwd=peers.parent)

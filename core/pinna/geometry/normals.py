@@ -18,7 +18,7 @@ def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(f, 3) unit vectors, or zeros for a face with no area."""
     import igl
 
-    return igl.per_face_normals(vertices, faces)
+    return igl.per_face_normals(vertices, faces, np.zeros(3))
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

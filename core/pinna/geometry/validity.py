@@ -34,4 +34,5 @@ def self_intersections(mesh: Mesh) -> np.ndarray:
 
 
 def is_valid_solid(mesh: Mesh) -> bool:
+    """Whether a mesh is closed, manifold and free of self-intersections, as `hrtf` needs a head to be."""
     return topology_fault(mesh) is None and not len(self_intersections(mesh))
