@@ -115,7 +115,7 @@ def test_real_ears(data, rig, monkeypatch):
         bare, detailed = (score(trimesh.Trimesh(v, rig.faces), trimesh.load_mesh(path)) for v in (bare, detailed))
         scores.append((bare["rms_mm"], bare["within_1mm"], detailed["rms_mm"]))
     bare, within, detailed = np.transpose(scores)
-    # For these four, docs/scans.md has 0.44 mm (at most 0.51) and 95 %, and with detail 0.05 mm (at most 0.07).
+    # For these four, docs/scans.md has 0.44 mm (at most 0.51) and 95 %, and with detail 0.05 mm (at most 0.08).
     assert bare.mean() <= 0.46 and bare.max() <= 0.54 and within.min() >= 0.94
     assert detailed.mean() <= 0.06 and detailed.max() <= 0.085
 
