@@ -90,6 +90,3 @@ class Source:
     def read(self, *paths: Path | None) -> Iterator[Record]:
         """Those of some of them."""
         return read(places(paths), self.rig, self._units, self._depth_encoding, "parameters", say)
-
-    def read_all(self, paths: Sequence[Path] | None) -> Iterator[Record]:  # TEMPORARY
-        return iter(self)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 from pinna.data.record import Record
 from pinna.data.table import Table
@@ -59,22 +58,9 @@ class TableSink:
         elif self.path is None and stdout.watched():
             self.format = "aligned"
 
-    def write(self, *tables: Any) -> None:
-        tables = tuple(t if isinstance(t, Table) else Table.of(t) for t in tables if t)  # TEMPORARY
+    def write(self, *tables: Table) -> None:
         if self.path:
             write_table(self.path, *stamped(tables), format=self.format)
         else:
             with stdout.writing():
                 write_table(sys.stdout, *tables, format=self.format)
-
-
-# TEMPORARY
-from pinna_cli.claims import claim_folder as claim_folder, claim_plot as claim_plot  # noqa
-from pinna_cli.history import this_step as this_step  # noqa
-from pinna_cli.stdout import destination as destination, print_bytes as print_bytes, watched as watched  # noqa
-
-
-def parameters_alone(batches):  # type: ignore  # noqa
-    from pinna.exchange.parameter_tables import parameters_alone
-
-    return parameters_alone(batches, say)

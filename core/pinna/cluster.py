@@ -21,7 +21,7 @@ def cluster(address: str | None, note: Note = warn) -> Iterator[Workers | None]:
         from distributed import Client, KilledWorker
         from distributed.client import FutureCancelledError
     except ImportError:
-        raise PinnaError("`scheduler` needs the extra `cluster`; install it with pip install '.[cluster]'") from None
+        raise PinnaError("`scheduler` needs the extra 'cluster'; install it with pip install '.[cluster]'") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

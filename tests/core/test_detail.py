@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import pinna
-from pinna.exchange.folders import read_folder, write_folder
-from pinna.metrics.scoring import prediction_pairs
+from pinna.exchange.folder_writing import write_folder
+from pinna.exchange.folders import read_folder
+from pinna.metrics.pairs import prediction_pairs
 from pinna.sound.trials import prediction_trials, sweep
 
 CAMERAS = pinna.Cameras.standard(1, 32)

@@ -15,12 +15,14 @@ from scipy.spatial.distance import cdist
 
 import pinna
 from pinna.data.parameters import DEFAULT, HIGH, LOW, REACH
-from pinna.exchange.folders import read_folder, write_folder
+from pinna.exchange.folder_writing import write_folder
+from pinna.exchange.folders import read_folder
 from pinna.exchange.parameter_tables import read_parameters
 from pinna.files.grids import read_grid
-from pinna.files.meshes import FileNames, encode
+from pinna.files.mesh_writing import encode
+from pinna.files.names import FileNames
+from pinna.files.ranks import read_ranks
 from pinna.files.sounds import encode as encode_sound
-from pinna.files.sounds import read_ranks
 from pinna.geometry.nearest import distances_to
 from pinna.report.description import describe
 from pinna.rig.bones import pose_matrices

@@ -27,9 +27,9 @@ def _summary(ear: "Fit") -> str:
 
 def _files_in(folder: Path, scans: list[Path]) -> list[Path]:
     """A file for each scan, once all scans are known to exist and the folder has been made."""
-    from pinna.files.meshes import FileNames
+    from pinna.files.names import FileNames
+    from pinna_cli.claims import claim_folder
     from pinna_cli.inputs import places
-    from pinna_cli.outputs import claim_folder
 
     places(scans)
     claim_folder(folder, force=True).mkdir(exist_ok=True)
@@ -73,9 +73,10 @@ def run(
     """
     from pinna.errors import PinnaError
     from pinna.fitting.scan_files import fit_scans
+    from pinna_cli.claims import claim_plot
     from pinna_cli.inputs import load_rig
     from pinna_cli.messages import say
-    from pinna_cli.outputs import Sink, claim_plot
+    from pinna_cli.outputs import Sink
 
     several = len(scans) > 1
     target = Path(output) if output else None

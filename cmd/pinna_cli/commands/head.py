@@ -25,7 +25,7 @@ def run(
     Example: pinna fit scan.ply | pinna head | pinna hrtf -o me.sofa
     """
     from pinna.data.head import Head
-    from pinna.files.meshes import WRITABLE, write_mesh
+    from pinna.files.mesh_writing import WRITABLE, write_mesh
     from pinna.files.names import format_of
     from pinna.heads.making import head
     from pinna_cli.claims import claim

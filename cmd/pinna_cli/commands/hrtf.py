@@ -28,15 +28,15 @@ def _given_settings(**options: Any) -> dict[str, Any]:
 def _read(source: Path | None, units: str | None, has_microphones: bool) -> "Record":
     """The input, with a mesh file in its unit."""
     from pinna.data.joining import only_ear
-    from pinna.files.meshes import READABLE, format_of
+    from pinna.files.names import MESH_FORMATS, format_of
     from pinna_cli.inputs import Source
 
-    if source and format_of(source) in READABLE:
+    if source and format_of(source) in MESH_FORMATS:
         if units is None and format_of(source) != "glb":
             units = "mm"  # the microphones share it, so it is not guessed
     elif has_microphones:
         units = None  # it is the microphones' alone
-    return only_ear(Source([source], units=units).read(source), "a head", "give one head")
+    return only_ear(Source([source], units=units), "a head", "give one head")
 
 
 def _head(record: "Record", microphones: list[Point], units: str | None) -> "Head":
@@ -44,8 +44,8 @@ def _head(record: "Record", microphones: list[Point], units: str | None) -> "Hea
     from dataclasses import replace
 
     from pinna.solver.given import as_head, place_microphones
+    from pinna_cli.history import this_step
     from pinna_cli.messages import say
-    from pinna_cli.outputs import this_step
 
     head = place_microphones(record, microphones, units or "mm", say) if microphones else as_head(record)
     return replace(head, history=(*head.history, this_step()))
@@ -114,8 +114,9 @@ def run(
     from pinna.solver.pipeline import hrtf
     from pinna.solver.settings import Settings
     from pinna.solver.solution import Solution
+    from pinna_cli.claims import claim, claim_folder
+    from pinna_cli.history import this_step
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim, claim_folder, this_step
     from pinna_cli.solving import shown_progress
 
     given = _given_settings(

@@ -31,5 +31,5 @@ def run(
     except ValueError:
         raise typer.BadParameter("write it like 72/8/20", param_hint="--split") from None
     sink = Sink(output, "dataset.h5", force, sources)
-    views = Source(sources, rig, depth_encoding=depth_encoding).read_all(sources)
+    views = Source(sources, rig, depth_encoding=depth_encoding)
     sink.write(pack(views, shares, seed), seed)

@@ -62,9 +62,12 @@ def run(
     from pinna.views.cycles import Cycles
     from pinna.views.flaws import Flaws
     from pinna.views.rendering import render
+    from pinna_cli.claims import claim_folder
+    from pinna_cli.history import stamped
     from pinna_cli.inputs import Source
     from pinna_cli.messages import counted, say
-    from pinna_cli.outputs import Sink, claim_folder, stamped, watched
+    from pinna_cli.outputs import Sink
+    from pinna_cli.stdout import watched
 
     if engine == "fast" and (lighting != "camera" or samples or denoise):
         raise typer.BadParameter("--lighting, --samples and --denoise need --engine cycles")

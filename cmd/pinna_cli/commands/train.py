@@ -64,9 +64,9 @@ def run(
     """
     from pinna.learning.checkpoints import checkpoint_of, renders_its_ears, run_to_resume
     from pinna.parallel import rank_and_size
+    from pinna_cli.claims import claim
     from pinna_cli.inputs import load_rig
     from pinna_cli.messages import say
-    from pinna_cli.outputs import claim
 
     if not arch and not resume:
         raise typer.BadParameter("choose cnn-reg, swin-xt or cascade", param_hint="--arch")

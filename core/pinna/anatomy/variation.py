@@ -7,8 +7,8 @@ spread and is narrowed only along the directions that use up a clearance.
 import numpy as np
 
 from pinna.data.parameters import DEFAULT, LOW, PARAMETERS, POSE, POSE_LOCATION, POSE_ROTATION, POSE_SCALE, REACH
-from pinna.fitting.skin import Skin
-from pinna.fitting.solver import derivatives
+from pinna.fitting.elastic import ElasticSurface
+from pinna.fitting.gauss_newton import derivatives
 from pinna.rig.interface import Rig
 
 WIDEST_SD = {"location": 3.5, "rotation": 12.0, "scale": 0.15, "shape": 0.45}  # of each group, before narrowing
@@ -51,7 +51,7 @@ def build_modes(rig: Rig) -> np.ndarray:
     coupled[POSE] = False
     widest_sd = np.array([WIDEST_SD[parameter.group] for parameter, used in zip(PARAMETERS, coupled) if used])
 
-    clearances = Skin(rig).clearances(rig.vertices(DEFAULT), LOOKOUT_MM)
+    clearances = ElasticSurface(rig).clearances(rig.vertices(DEFAULT), LOOKOUT_MM)
     room = np.maximum(-clearances.gaps, LEAST_ROOM_MM)
     room_used = derivatives(rig.jacobian(DEFAULT), clearances) / room[:, None]  # as a fraction, by a unit of each
     root = _narrowed((MARGIN * room_used[:, coupled] * widest_sd).astype(np.float32))

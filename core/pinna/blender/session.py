@@ -41,7 +41,7 @@ class Blender:
     def __init__(self) -> None:
         if find_spec("bpy") is None:
             raise PinnaError(
-                "this needs Blender's Python module; in pinna's folder run `pip install '.[blender]'`,"
+                "this needs Blender's Python module; in pinna's folder run pip install '.[blender]',"
                 " on Python 3.11 or 3.13"
             )
         self._connection, theirs = Pipe()

@@ -16,7 +16,7 @@ from pinna.errors import PinnaError
 from pinna.exchange.camera_file import DETAIL_FILE, Description, write_description
 from pinna.exchange.parameter_tables import PlainWriter
 from pinna.files.atomic import new_folder
-from pinna.files.meshes import FileNames
+from pinna.files.names import FileNames
 from pinna.files.pictures import write_exr, write_png
 from pinna.files.schema import CAMERA_FILE, PARAMETER_FILE
 from pinna.parallel import ordered_map

@@ -16,9 +16,8 @@ from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice, warn
 from pinna.exchange.camera_file import DETAIL_FILE, Description, read_description
 from pinna.exchange.depth_encodings import ENCODINGS, decode, guess_encoding
-from pinna.exchange.folder_writing import write_folder as write_folder
 from pinna.exchange.parameter_tables import read_parameters
-from pinna.files.meshes import READABLE, format_of
+from pinna.files.names import MESH_FORMATS, format_of
 from pinna.files.pictures import read_depth, read_png
 from pinna.files.schema import CAMERA_FILE, PARAMETER_FILE
 from pinna.parallel import ordered_map
@@ -61,7 +60,7 @@ def _other_format(folder: Path) -> str | None:
         return None
     if counts["png"]:  # BezierPPM keeps each ear's mesh and table beside its views, but never HDF5
         return "h5" if counts["h5"] >= counts["png"] else None
-    return next((form for form in ("h5", "sofa", "csv", *READABLE) if counts[form]), None)
+    return next((form for form in ("h5", "sofa", "csv", *MESH_FORMATS) if counts[form]), None)
 
 
 def holds_views(folder: Path) -> bool:

@@ -22,7 +22,7 @@ PARAMETER_FILE = "parameters.csv"  # in a folder of views
 def check_kind(source: str, kind: object, version: object) -> str:
     if kind is None or version is None:
         raise PinnaError(
-            f"{source} is HDF5, but lacks the attributes `kind` and `format_version`, so pinna did not write it"
+            f"{source} is HDF5, but lacks the attributes 'kind' and 'format_version', so pinna did not write it"
             " or did not finish it; give the output of a pinna command"
         )
     if not isinstance(version, int | np.integer) or version > NEWEST_VERSION:

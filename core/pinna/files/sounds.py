@@ -12,7 +12,6 @@ from pinna.data.sound import Sound
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.files.names import format_of
-from pinna.files.ranks import read_ranks as read_ranks
 
 FORMATS = "wav", "flac", "ogg", "opus", "mp3", "aif", "aiff", "caf", "w64", "rf64", "au"
 WRITABLE = "wav", "flac"

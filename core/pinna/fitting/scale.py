@@ -4,7 +4,7 @@ import numpy as np
 
 from pinna.data.parameters import DEFAULT
 from pinna.errors import PinnaError
-from pinna.files.meshes import MILLIMETRES
+from pinna.files.mesh_reading import MILLIMETRES
 from pinna.fitting.cloud import Scan
 from pinna.fitting.gauss_newton import RIGID_MASK
 from pinna.fitting.locating import MOST_SCAN_MM, Located, locate, locate_at_any_scale

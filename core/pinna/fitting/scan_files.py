@@ -11,7 +11,7 @@ from pinna.aliases import Note
 from pinna.cluster import cluster
 from pinna.data.fits import Fits
 from pinna.errors import PinnaError, warn
-from pinna.files.meshes import read_scan
+from pinna.files.mesh_reading import read_scan
 from pinna.fitting.fitted import Fit
 from pinna.fitting.scans import check_options, fit, fit_batch
 from pinna.geometry.mesh import Mesh

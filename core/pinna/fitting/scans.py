@@ -7,7 +7,7 @@ import numpy as np
 from pinna.aliases import Note
 from pinna.data.fits import Fits, ScannedHead
 from pinna.errors import PinnaError, check_choice, ignore, warn
-from pinna.files.meshes import MILLIMETRES, without_missing
+from pinna.files.mesh_reading import MILLIMETRES, without_missing
 from pinna.fitting.cloud import LEAST_POINTS, Scan
 from pinna.fitting.fitted import Fit, finish, rescaled
 from pinna.fitting.locating import may_be_head

@@ -13,7 +13,7 @@ from pinna.data.network import StoredNetwork
 from pinna.data.table import metric_units
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
-from pinna.files.meshes import format_of
+from pinna.files.names import format_of
 from pinna.metrics.groups import Group
 
 FORMATS = ("png", "pdf", "svg")

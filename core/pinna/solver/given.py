@@ -10,7 +10,7 @@ from pinna.data.joining import only_ear
 from pinna.data.meshes import Meshes
 from pinna.data.record import Record
 from pinna.errors import PinnaError, check_choice, warn
-from pinna.files.meshes import MILLIMETRES
+from pinna.files.mesh_reading import MILLIMETRES
 from pinna.heads.checking import with_microphones
 
 

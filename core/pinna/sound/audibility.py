@@ -24,7 +24,7 @@ from pinna.rig.interface import Rig
 from pinna.rig.meshing import left_meshes
 from pinna.solver.identity import solver_name
 from pinna.solver.pipeline import hrtf
-from pinna.solver.solution import Settings
+from pinna.solver.settings import Settings
 from pinna.sound.binaural import spatialised
 from pinna.sound.metrics import Features, Figures, Metrics, mean_of
 from pinna.sound.protocol import Status

@@ -68,7 +68,7 @@ class Embedder:
         try:
             import transformers
         except ImportError:
-            raise PinnaError("FAD needs the extra `fad`; install it with pip install '.[fad]'") from None
+            raise PinnaError("FAD needs the extra 'fad'; install it with pip install '.[fad]'") from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.name = name

@@ -253,7 +253,7 @@ def sensitivity(
         recorded = ((setting, map(read_sound, paths)) for setting, paths in files.items())
         return _of_sounds(str(subject), list(files), recorded, metrics, ranks, progress)
 
-    from pinna.solver.solution import Settings
+    from pinna.solver.settings import Settings
     from pinna.sound.audibility import Experiment
     from pinna.sound.trials import prediction_trials, sweep
 

@@ -112,7 +112,7 @@ class Renderer:
     def __init__(self) -> None:
         self._device = gpu()
         if not cuda.is_available():
-            raise PinnaError("numba finds no CUDA compiler; install the extra `cuda`, or use `device='cpu'`")
+            raise PinnaError("numba finds no CUDA compiler; install the extra 'cuda', or use `device='cpu'`")
         self._skins: dict[Template, tuple] = {}  # each is uploaded once
 
     def _upload(self, array: Any, dtype: type | None = None) -> Any:

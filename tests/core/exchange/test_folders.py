@@ -7,7 +7,8 @@ from PIL import Image, PngImagePlugin
 
 import pinna
 from pinna.data.joining import join
-from pinna.exchange.folders import holds_views, read_folder, write_folder
+from pinna.exchange.folder_writing import write_folder
+from pinna.exchange.folders import holds_views, read_folder
 from pinna.files.pictures import depth_channel, read_exr, read_png
 
 

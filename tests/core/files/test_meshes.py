@@ -7,7 +7,8 @@ import pytest
 import trimesh
 
 import pinna
-from pinna.files.meshes import WRITABLE, mesh_batch, write_meshes
+from pinna.files.mesh_reading import mesh_batch
+from pinna.files.mesh_writing import WRITABLE, write_meshes
 
 
 @pytest.mark.parametrize("form", WRITABLE)

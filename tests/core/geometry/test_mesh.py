@@ -49,6 +49,7 @@ def test_a_face_with_no_area_has_no_normal():
     line = np.outer([0.0, 1, 2], [1, 0, 0])
     faces = np.array([[0, 1, 2]])
     assert not area_normals(line, faces).any()
+    assert not face_normals(line, faces).any()
     assert not vertex_normals(line, faces).any()
 
 

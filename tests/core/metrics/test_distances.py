@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 import pinna
 from pinna.metrics.groups import groups
 from pinna.metrics.pairs import Pair
-from pinna.metrics.scoring import score
+from pinna.metrics.scores import scored_pairs
 from pinna.metrics.statistics import summary, t_tests
 
 NO_FACES = np.empty((0, 3), int)
@@ -41,7 +41,7 @@ def test_regions_find_the_part_that_moved_even_in_a_mirrored_stl(rig, tmp_path):
     parameters[pinna.NAMES.index("shape.lobulus_form")] = 0.5
     pinna.write_mesh(tmp_path / "a.stl", pinna.Mesh(rig.vertices(parameters), rig.faces).mirrored())
     cloud = pinna.Mesh(rig.rest, NO_FACES).mirrored()
-    ((_, rows),) = score([Pair({"id": "a"}, pinna.read_mesh(tmp_path / "a.stl"), cloud, rig)], by_region=True)
+    ((_, rows),) = scored_pairs([Pair({"id": "a"}, pinna.read_mesh(tmp_path / "a.stl"), cloud, rig)], by_region=True)
     assert max(rows, key=lambda row: row["mean"])["region"] == "lobulus"
     assert next(row for row in rows if row["region"] == "tragus")["hausdorff"] < 1e-4
 

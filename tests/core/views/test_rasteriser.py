@@ -4,7 +4,7 @@ import pytest
 from scipy.ndimage import maximum_filter, minimum_filter
 
 import pinna
-from pinna.files.meshes import mesh_batch
+from pinna.files.mesh_reading import mesh_batch
 from pinna.views.formulas import EXPOSURE
 from pinna.views.subjects import check_visible
 
