@@ -11,6 +11,7 @@ from typing import Any, ForwardRef, Union, get_args, get_origin
 import pinna
 from pinna.aliases import Note, Row
 from pinna.data.fields import GROUP, Fields
+from pinna.data.record import Records
 
 # The page's sections, and the packages or modules whose public names each holds. The longest match counts.
 SECTIONS = {
@@ -31,7 +32,7 @@ CONSTANTS = {
     "DEFAULT": "The parameters (144,) of the undeformed ear. Change a copy.",
     "__version__": "The release, as text.",
 }
-ALIASES = {"Note": Note, "Row": Row}
+ALIASES = {"Note": Note, "Records": Records, "Row": Row}
 LINE_LENGTH = 116
 
 

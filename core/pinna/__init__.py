@@ -6,8 +6,9 @@ raises `PinnaError`. What a function assumed, repaired or left out comes as a `P
 
 ## From a drawn ear to its prediction
 
-Stages take and give batches of typed records, lazily, so memory stays flat. A record has a field for each dataset of
-its file. Like a `Batch`, it also shows them by name: `rows` has an entry for each ear, and `shared` serves them all.
+Stages take `Records`, which is one typed record or an iterable of them. They give theirs batch by batch, so memory
+stays flat. A record has a field for each dataset of its file. Like a `Batch`, it also shows them by name: `rows` has an
+entry for each ear, and `shared` serves them all.
 
 ```python
 import numpy as np
@@ -22,7 +23,7 @@ print(pinna.distance(ear, pinna.Mesh(rig.rest, rig.faces))["hausdorff"])
 pinna.write("views.h5", pinna.render(pinna.sample(4, seed=1), pinna.Cameras.standard(views=9, size=128)))
 (answers,) = pinna.predict(pinna.read("views.h5"))
 print(np.abs(answers.parameters - answers.target).mean())
-pinna.write_table("summary.csv", pinna.stats([pinna.score([answers])]).summary)
+pinna.write_table("summary.csv", pinna.stats(pinna.score(answers)).summary)
 ```
 
 ## From an ear to sound

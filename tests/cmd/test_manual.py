@@ -45,6 +45,9 @@ def test_a_pages_commands_run(shell, page, request):
         shell(f"cp {request.getfixturevalue('solved')}/me.sofa .")
     shell(f"set -e; {SMALL}{script}")
     assert any(shell.folder.iterdir())
+    if example := "".join(blocks(page, "python")):
+        (shell.folder / "example.py").write_text(example)
+        shell("python example.py")
 
 
 def test_the_librarys_examples_run(shell):

@@ -28,6 +28,7 @@ TRIANGLE = np.eye(3), np.array([[0, 1, 2]])
         (lambda: pinna.hrtf(pinna.Head(pinna.Mesh(*TRIANGLE), {}), device="gpu"), "auto, cpu, cuda"),
         (lambda: pinna.hrtf(pinna.Head(pinna.Mesh(*TRIANGLE), {}), ear="L"), "left, right, both"),
         (lambda: next(pinna.mesh(pinna.sample(1), side="Right")), "left, right"),
+        (lambda: pinna.measurements("ears.h5"), "takes records.*not str"),
         (lambda: pinna.read_mesh("a.ply", "metres"), "mm, cm, m, in"),
         (lambda: pinna.distance(*[pinna.Mesh(pinna.template().rest / 1000, TRIANGLE[1])] * 2), "true units"),
         (lambda: pinna.Settings(rate=96000), "96000.*48000 and 44100"),

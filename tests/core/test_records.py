@@ -86,6 +86,14 @@ def test_a_batch_of_plain_arrays_serves_as_a_record(rig):
     assert len(pinna.measurements([batch])) == len(pinna.score([batch], batch)) == 2
 
 
+def test_a_stage_takes_one_record_as_it_takes_many():
+    ears = next(pinna.sample(2))
+    (meshes,) = pinna.mesh(ears)
+    (views,) = pinna.render(meshes, pinna.Cameras.standard(1, 16))
+    assert [len(each) for each in (*pinna.pack(views), *pinna.cat(ears), pinna.measurements(ears))] == [2, 2, 2]
+    assert pinna.stats(pinna.score(ears, meshes)).summary.columns["max"].tolist() == [0, 0, 0]
+
+
 @pytest.mark.parametrize("way", ["file", "stream", "joined", "ear by ear"])
 def test_fits_of_different_heads_share_a_file(tmp_path, way, monkeypatch):
     parts = [fits_on(0, "lone"), fits_on(80, "a"), fits_on(100, "b"), fits_on(80, "again")]

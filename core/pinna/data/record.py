@@ -1,6 +1,6 @@
 """What flows between stages: a batch of rows, one for each ear, with what they have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import Annotated, Any, ClassVar, Self, TypeVar, overload
@@ -104,3 +104,14 @@ def checked(record: Wanted) -> Wanted:
     except PinnaError as error:
         raise PinnaError(f"{record.source}: {error}") from None
     return record
+
+
+Records = Record | Iterable[Record]  # what the public functions take: one batch, or many
+
+
+def batches_of(records: Records) -> Iterator[Record]:
+    """One batch or many, in turn. A `Batch` of plain arrays becomes its record."""
+    for batch in records if isinstance(records, Iterable) else [records]:
+        if not hasattr(batch, "require"):
+            raise PinnaError(f"this takes records, as pinna.read gives them for a file, and not {type(batch).__name__}")
+        yield batch.require(Record)

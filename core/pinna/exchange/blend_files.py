@@ -1,21 +1,18 @@
 """Rigs and ears as files for Blender."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from pinna.aliases import Note
 from pinna.blender.rig import BlendRig
 from pinna.data.joining import only_ear
 from pinna.data.parameters import DEFAULT
-from pinna.data.record import Record
+from pinna.data.record import Records
 from pinna.errors import warn
 from pinna.exchange.parameter_tables import parameters_alone
 from pinna.rig.interface import Rig, matching_rig
 
 
-def write_rig(
-    path: str | Path, ear: Record | Iterable[Record] | None = None, rig: Rig | None = None, note: Note = warn
-) -> None:
+def write_rig(path: str | Path, ear: Records | None = None, rig: Rig | None = None, note: Note = warn) -> None:
     """Write a rig as a `.blend` file, at rest or posed as one ear.
 
     `ear` is `Ears` with a single row, or batches with one in all. It is posed on its own rig, even if that is one of an
@@ -24,8 +21,7 @@ def write_rig(
     """
     parameters = DEFAULT
     if ear is not None:
-        batches = [ear] if isinstance(ear, Record) else ear
-        row = only_ear(parameters_alone(batches, note), path, "choose one")
+        row = only_ear(parameters_alone(ear, note), path, "choose one")
         rig = matching_rig(row.rig, row.source, rig)
         parameters = row.parameters[0]
     in_blender = rig if isinstance(rig, BlendRig) else BlendRig(built_in=rig)

@@ -10,7 +10,7 @@ import numpy as np
 from pinna.data.cameras import millimetres
 from pinna.data.history import Histories
 from pinna.data.joining import check_alike
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.data.views import Views
 from pinna.errors import PinnaError
 from pinna.exchange.camera_file import DETAIL_FILE, Description, write_description
@@ -75,12 +75,12 @@ def write_folder(folder: Path, batches: Iterable[Record]) -> Iterator[Views]:
         write_description(part / CAMERA_FILE, description)
 
 
-def write_views(folder: str | Path, views: Views | Iterable[Views]) -> int:
+def write_views(folder: str | Path, views: Records) -> int:
     """Write views as PNG and OpenEXR files, whole or not at all, and return the number of ears.
 
     `folder` gets a folder for each ear, with its linear grey images and its depth in mm, where 0 is the background. It
     also gets the cameras, and the true parameters if they are known. Other files that are already there stay.
     `views` are one batch or several, all from the same cameras.
     """
-    batches = [views] if isinstance(views, Record) else views
+    batches = batches_of(views)
     return sum(len(batch) for batch in write_folder(Path(folder), batches))

@@ -14,7 +14,7 @@ from pinna.data.ears import Ears
 from pinna.data.fits import HEAD_NUMBER, Fits
 from pinna.data.joining import only_ear
 from pinna.data.parameters import NAMES, complete
-from pinna.data.record import Record, checked
+from pinna.data.record import Records, batches_of, checked
 from pinna.errors import PinnaError, check_choice, warn
 from pinna.exchange import bezierppm
 from pinna.files import delimited, store
@@ -79,10 +79,10 @@ def takes_units(path: Path) -> bool:
     return not _first_words(path).isdisjoint(bezierppm.V1_NAMES)
 
 
-def parameters_alone(batches: Iterable[Record], note: Note) -> Iterator[Ears]:
+def parameters_alone(batches: Records, note: Note) -> Iterator[Ears]:
     """Ears for a format that holds only ids and parameters. `note` hears at the end what else they held."""
     others: set[str] = set()
-    for batch in batches:
+    for batch in batches_of(batches):
         ears = batch.require(Ears)
         others |= ears.rows.keys() - {"id", "parameters", HEAD_NUMBER}
         if isinstance(ears, Fits) and any(ears.head):
@@ -131,7 +131,7 @@ def _write_v3(place: str | Path | IO[str], batches: Iterable[Ears], lossy: bool,
 
 def write_parameters(
     place: str | Path | IO[str],
-    batches: Iterable[Record],
+    batches: Records,
     layout: str = "plain",
     lossy: bool = False,
     rig: Rig | None = None,

@@ -84,7 +84,8 @@ class Reader:
 
     def _check_size(self, name: str, dataset: h5py.Dataset) -> None:
         """A small file can claim any size, since HDF5 fills in whatever was never written."""
-        shared, place = schema.is_shared(self.kind, name), f"'{name}' in {self.source}"
+        shared = schema.is_shared(self.kind, name)
+        place = f"'{name}' in {self.source}"
         if dataset.dtype.kind not in "fiubS" and not h5py.check_string_dtype(dataset.dtype):
             raise PinnaError(f"{place} is neither numbers nor text; make the file again")
         item_shape = dataset.shape if shared else dataset.shape[1:]

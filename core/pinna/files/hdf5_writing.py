@@ -128,6 +128,6 @@ def write(file: h5py.File, records: Iterable[Record]) -> int:
     """Store the records in an empty file, and return their number of rows."""
     writer = _Writer(file)
     for record in records:
-        writer.add(record.require(Record))
+        writer.add(record)
     writer.finish()
     return writer.count

@@ -1,14 +1,13 @@
 """Writes mesh and point-cloud files."""
 
 import io
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from pinna.data.joining import only_ear
 from pinna.data.meshes import Meshes, each_mesh
-from pinna.data.record import Record
+from pinna.data.record import Records, batches_of
 from pinna.errors import PinnaError, check_choice
 from pinna.files import gltf, ply
 from pinna.files.atomic import new_file, new_folder
@@ -58,7 +57,7 @@ def write_mesh(path: str | Path, mesh: Mesh, colours: np.ndarray | None = None) 
         part.write_bytes(encode(mesh, format_of(path), colours))
 
 
-def write_meshes(path: str | Path, batches: Iterable[Record], format: str = "ply") -> int:
+def write_meshes(path: str | Path, batches: Records, format: str = "ply") -> int:
     """Write `Meshes` as mesh files, and return their number.
 
     `path` is a folder, which gets a file of this `format` for each id once all are made, or else the mesh file for a
@@ -67,7 +66,7 @@ def write_meshes(path: str | Path, batches: Iterable[Record], format: str = "ply
     to_one_file = format_of(Path(path)) in WRITABLE and not names_a_folder(path)
     form = format_of(Path(path)) if to_one_file else format
     check_choice("format", form, WRITABLE)
-    meshes = (batch.require(Meshes) for batch in batches)
+    meshes = (batch.require(Meshes) for batch in batches_of(batches))
     if form == "glb":
         meshes = (batch.in_millimetres() for batch in meshes)
     if to_one_file:

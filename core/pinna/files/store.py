@@ -9,11 +9,10 @@ from typing import IO
 
 import h5py
 
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.errors import PinnaError
 from pinna.files import hdf5, hdf5_writing, stream
 from pinna.files.atomic import cannot_write, new_file
-from pinna.files.batch import Batch
 from pinna.files.heaps import check_file
 from pinna.files.shield import Shielded, uninterrupted
 
@@ -45,10 +44,10 @@ def write_into(file: Path | int, batches: Iterable[Record]) -> int:
             shield.check()
 
 
-def write(path: str | Path, batches: Record | Iterable[Record]) -> int:
+def write(path: str | Path, batches: Records) -> int:
     """Write one record or many to a plain HDF5 file, whole or not at all, and return its number of rows."""
     with new_file(Path(path)) as part:
-        return write_into(part, [batches] if isinstance(batches, Record | Batch) else batches)
+        return write_into(part, batches_of(batches))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import IO
 import h5py
 
 from pinna.data.joining import check_alike
-from pinna.data.record import Record
+from pinna.data.record import Record, batches_of
 from pinna.errors import PinnaError
 from pinna.files import hdf5, hdf5_writing
 from pinna.files.heaps import check_heaps
@@ -33,7 +33,7 @@ def write(pipe: IO[bytes], batches: Iterable[Record]) -> int:
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     first = None
     count = 0
-    for batch in batches:
+    for batch in batches_of(batches):
         # The file is closed before it is sent, since HDF5 1.14 gives the image of an open one a wrong checksum.
         buffer = io.BytesIO()
         with uninterrupted(), h5py.File(buffer, "w", **hdf5_writing.OPTIONS) as file:

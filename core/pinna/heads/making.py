@@ -11,7 +11,7 @@ from pinna.data.ears import SIDES, Ears
 from pinna.data.head import Head
 from pinna.data.history import merge_histories
 from pinna.data.parameters import DEFAULT
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.errors import PinnaError, warn
 from pinna.geometry.topology import compact
 from pinna.geometry.validity import self_intersections
@@ -94,7 +94,7 @@ def _with_both_ears(placement: Placement, note: Note) -> Placement:
 
 
 def head(
-    batches: Iterable[Record],
+    batches: Records,
     width: float | None = None,
     depth: float | None = None,
     height: float | None = None,
@@ -111,7 +111,7 @@ def head(
     sizes = {"width": width, "depth": depth, "height": height}
     given_sizes = {name: mm for name, mm in sizes.items() if mm is not None}
     skulls.Size(**given_sizes)  # refuses a bad one before any ear is read
-    rows = _one_or_two(batches)
+    rows = _one_or_two(batches_of(batches))
     sides = _sides(rows, note)
     rig = _shared_rig(rows, rig)
     ears = _ears(rows, sides, rig)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from pinna.data.joining import regroup
-from pinna.data.record import Record
+from pinna.data.record import Records, batches_of
 from pinna.data.views import SPLITS, Dataset, Views
 from pinna.errors import PinnaError, check_choice
 
@@ -47,17 +47,17 @@ def _apportioned(percentages: np.ndarray) -> Iterator[int]:
         yield split
 
 
-def pack(batches: Iterable[Record], shares: Sequence[float] = (72, 8, 20), seed: int = 0) -> Iterator[Dataset]:
+def pack(batches: Records, shares: Sequence[float] = (72, 8, 20), seed: int = 0) -> Iterator[Dataset]:
     """Merge views into a dataset, split by ear. Pictures are copied undecoded.
 
-    batches: views that share their rig and cameras. No ear may come twice.
-    shares: the percentages of the ears for training, validation and test.
-    seed: of the random numbers that decide which ear goes to which split.
+    - `batches`: views that share their rig and cameras. No ear may come twice.
+    - `shares`: the percentages of the ears for training, validation and test.
+    - `seed`: of the random numbers that decide which ear goes to which split.
     """
     percentages = np.array(shares, float)
     if len(percentages) != len(SPLITS) or not (percentages >= 0).all() or abs(percentages.sum() - 100) > _ROUNDING:
         raise PinnaError("the split needs three percentages that add up to 100, such as 72/8/20")
-    views = (batch.require(Views, Dataset).as_type(Views) for batch in batches)
+    views = (batch.require(Views, Dataset).as_type(Views) for batch in batches_of(batches))
     order = _apportioned(percentages)
     random = np.random.default_rng(seed)
     for block in regroup(distinct(views), _BLOCK):

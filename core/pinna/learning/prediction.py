@@ -11,7 +11,7 @@ from pinna.aliases import Note
 from pinna.data.ears import Predictions
 from pinna.data.joining import regroup
 from pinna.data.network import StoredNetwork
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.data.views import Dataset, Views
 from pinna.errors import PinnaError, warn
 from pinna.learning.dataset import in_split
@@ -153,7 +153,7 @@ def _ready(network: Network | Record | str | Path, rig: Rig | None, device: str 
 
 
 def predict(
-    batches: Iterable[Record],
+    batches: Records,
     network: Network | Record | str | Path | None = None,
     split: str | None = None,
     refine: bool = True,
@@ -166,15 +166,15 @@ def predict(
     Each answer has its `residual` against the views in mm, and `poor` marks those that do not explain them. True
     parameters are passed on as `target`.
 
-    batches: views or a dataset.
-    network: a `Network`, what `train` gives, or the path of its file. None or "shipped" means pinna's own.
-    split: which ears of a dataset: "train", "validation", "test" or "all". The default is its test ears.
-    refine: whether to refine each answer against the depth views. The network's own is then kept as `unrefined`.
-    rig: the rig that the network was trained on, unless that is a built-in one.
-    device: "auto", "cpu" or "cuda". By default a `Network` stays where it is, and any other runs as with "auto".
-    note: hears of a GPU that is passed over and, after the last batch, of missing depth and poor answers.
+    - `batches`: views or a dataset.
+    - `network`: a `Network`, what `train` gives, or the path of its file. None or "shipped" means pinna's own.
+    - `split`: which ears of a dataset: "train", "validation", "test" or "all". The default is its test ears.
+    - `refine`: whether to refine each answer against the depth views. The network's own is then kept as `unrefined`.
+    - `rig`: the rig that the network was trained on, unless that is a built-in one.
+    - `device`: "auto", "cpu" or "cuda". By default a `Network` stays where it is, and any other runs as with "auto".
+    - `note`: hears of a GPU that is passed over and, after the last batch, of missing depth and poor answers.
     """
     ready = _ready(SHIPPED if network is None else network, rig, device, note)
-    views = in_split((batch.require(Views, Dataset) for batch in batches), split)
+    views = in_split((batch.require(Views, Dataset) for batch in batches_of(batches)), split)
     predictions = _Predictor(ready, refine, rig or ready.task.rig).run(views)
     return _noting_doubts(regroup(predictions, _EARS_A_BATCH), refine, note)

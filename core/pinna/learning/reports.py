@@ -29,12 +29,12 @@ class TrainingPlan:
 class TrainingReport:
     """How far a run of `train` has come.
 
-    plan: the same in all reports: `arch`, `weights`, `device`, `processes`, `epochs`, `training_ears`,
-        `validation_ears`, `total_ears` and `cameras`.
-    epoch: the one that is running, from 1.
-    ears: those trained on so far, in all epochs.
-    loss: the mean training loss of this epoch so far.
-    validation: the validation loss if the epoch has just ended, and else None.
+    - `plan`: the same in all reports: `arch`, `weights`, `device`, `processes`, `epochs`, `training_ears`,
+      `validation_ears`, `total_ears` and `cameras`.
+    - `epoch`: the one that is running, from 1.
+    - `ears`: those trained on so far, in all epochs.
+    - `loss`: the mean training loss of this epoch so far.
+    - `validation`: the validation loss if the epoch has just ended, and else None.
     """
 
     plan: TrainingPlan

@@ -5,7 +5,7 @@ torch takes seconds to import, so it is loaded only once the files have been che
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -14,11 +14,10 @@ from typing import IO, TYPE_CHECKING, Any, cast
 from pinna.aliases import Note
 from pinna.data.history import step
 from pinna.data.network import StoredNetwork
-from pinna.data.record import Record
+from pinna.data.record import Records, batches_of
 from pinna.data.views import Dataset
 from pinna.errors import PinnaError, check_choice, ignore, warn
 from pinna.files import store
-from pinna.files.batch import Batch
 from pinna.files.hdf5 import Reader
 from pinna.learning.checkpoints import check_output, checkpoint_of, renders_its_ears, run_to_resume
 from pinna.learning.recipe import FLAW_OPTIONS, RENDERING_OPTIONS, Recipe
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 CHECKPOINT_SECONDS = 300  # within an epoch; this is about the most work that a crash can lose
 CHECKPOINT_TIME_SHARE = 0.03  # an epoch's end is not saved if saving would then take more than this of the time
 
-AnyDataset = str | Path | IO[bytes] | Record | Iterable[Record]
+AnyDataset = str | Path | IO[bytes] | Records
 
 
 def _flaw_options(flaws: Flaws | Mapping[str, float] | None) -> dict[str, float]:
@@ -66,9 +65,8 @@ def _opened(dataset: AnyDataset) -> Iterator[Reader]:
                 raise PinnaError("the processes of torchrun cannot share a pipe; give the dataset as a file")
             place = cast(IO[bytes], dataset)
         else:
-            records = [dataset] if isinstance(dataset, Record | Batch) else dataset
             place = stack.enter_context(tempfile.TemporaryFile())
-            store.write_into(place.fileno(), (record.require(Dataset) for record in records))
+            store.write_into(place.fileno(), (record.require(Dataset) for record in batches_of(dataset)))
             place.seek(0)
         yield stack.enter_context(store.random_access(place))
 
@@ -155,30 +153,30 @@ def train(
     An option that is None gets the architecture's default, or on resuming the checkpoint's. Under torchrun, the
     processes share each batch and all return the network, and the first writes the files.
 
-    dataset: a path, a file open for reading bytes, or what `pack` gives. Without one, ears are rendered as it goes.
-    arch: "cnn-reg", "swin-xt" or "cascade".
-    epochs: 800 by default, and 12 for a cascade.
-    batch_size: the ears of one step, 32 by default.
-    learning_rate: at the start; 0.001 by default, and 0.01 for a cascade.
-    depth: False to learn from the grey images alone.
-    seed: of the first weights, the order of the ears and those that are rendered; 0 by default.
-    ears: with no dataset, the new ears of each epoch; 7200 by default, and 3600 for a cascade.
-    views: with no dataset, the cameras: 1, 3, 9 or by default 25.
-    size: with no dataset, the pixels along a view's side, 256 by default.
-    vary: with no dataset, the groups of parameters that vary, as for `sample`.
-    spread: with no dataset, the factor on their ranges, as for `sample`.
-    mixed: with no dataset, mix in the study's ears, fewer views and lesser flaws. Only a cascade can.
-    flaws: with no dataset, the views' `Flaws`, or some of their amounts by name.
-    output: the file to write. Until the end, NAME.checkpoint.h5 lies beside it, also after a KeyboardInterrupt.
-    resume: continue from that checkpoint, with its options and on its rig.
-    force: replace the output, and unless resuming also an unfinished run.
-    device: "auto", "cpu" or "cuda".
-    rig: your own rig, to render the ears with or as the one that made the dataset.
-    note: hears of a GPU that is passed over, and of the checkpoint of a run that stops early.
-    progress: gets a `TrainingReport` before the first step, and then at least one for each batch.
-    stop: is asked after each report, as `threading.Event().is_set` could be. Once it is true, the run saves its
-        checkpoint and returns that, whose `progress` is not None.
-    command: the command line to record in the network's history.
+    - `dataset`: a path, a file open for reading bytes, or what `pack` gives. Without one, ears are rendered as it goes.
+    - `arch`: "cnn-reg", "swin-xt" or "cascade".
+    - `epochs`: 800 by default, and 12 for a cascade.
+    - `batch_size`: the ears of one step, 32 by default.
+    - `learning_rate`: at the start; 0.001 by default, and 0.01 for a cascade.
+    - `depth`: False to learn from the grey images alone.
+    - `seed`: of the first weights, the order of the ears and those that are rendered; 0 by default.
+    - `ears`: with no dataset, the new ears of each epoch; 7200 by default, and 3600 for a cascade.
+    - `views`: with no dataset, the cameras: 1, 3, 9 or by default 25.
+    - `size`: with no dataset, the pixels along a view's side, 256 by default.
+    - `vary`: with no dataset, the groups of parameters that vary, as for `sample`.
+    - `spread`: with no dataset, the factor on their ranges, as for `sample`.
+    - `mixed`: with no dataset, mix in the study's ears, fewer views and lesser flaws. Only a cascade can.
+    - `flaws`: with no dataset, the views' `Flaws`, or some of their amounts by name.
+    - `output`: the file to write. Until the end, NAME.checkpoint.h5 lies beside it, also after a KeyboardInterrupt.
+    - `resume`: continue from that checkpoint, with its options and on its rig.
+    - `force`: replace the output, and unless resuming also an unfinished run.
+    - `device`: "auto", "cpu" or "cuda".
+    - `rig`: your own rig, to render the ears with or as the one that made the dataset.
+    - `note`: hears of a GPU that is passed over, and of the checkpoint of a run that stops early.
+    - `progress`: gets a `TrainingReport` before the first step, and then at least one for each batch.
+    - `stop`: is asked after each report, as `threading.Event().is_set` could be. Once it is true, the run saves its
+      checkpoint and returns that, whose `progress` is not None.
+    - `command`: the command line to record in the network's history.
     """
     options = {
         "arch": arch,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinna.aliases import Note, Row
 from pinna.data.history import Histories
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.data.table import Table
 from pinna.errors import PinnaError, warn
 from pinna.files import store
@@ -75,7 +75,7 @@ class Worst:
 
 
 def score(
-    batches: Iterable[Record],
+    batches: Records,
     targets: Record | store.Place | None = None,
     surface: bool = False,
     regions: bool = False,
@@ -94,10 +94,11 @@ def score(
     if error_mesh and format_of(Path(error_mesh)) not in COLOURED:
         raise PinnaError(f"{Path(error_mesh).name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
     histories = Histories()
+    shapes = histories.noting(batches_of(batches))
     worst = Worst()
     with ExitStack() as stack:
         if targets is None:
-            pairs = prediction_pairs(histories.noting(batches), rig)
+            pairs = prediction_pairs(shapes, rig)
         else:
             known: Record | Reader
             if isinstance(targets, Record | Batch):
@@ -105,7 +106,7 @@ def score(
             else:
                 known = stack.enter_context(store.random_access(targets))
             histories.add(known.history)
-            pairs = matched_pairs(histories.noting(batches), known, in_order, rig)
+            pairs = matched_pairs(shapes, known, in_order, rig)
         table = Table.of(worst.watching(scored_pairs(pairs, surface, regions)))
     if error_mesh:
         from pinna.metrics.error_maps import write_error_mesh

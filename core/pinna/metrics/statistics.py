@@ -1,6 +1,6 @@
 """Summaries of tables, and the tests between them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from pinna.aliases import Note, Row
 from pinna.data.network import StoredNetwork
-from pinna.data.record import Record
+from pinna.data.record import Records, batches_of
 from pinna.data.table import Table
 from pinna.errors import PinnaError, warn
 from pinna.metrics.groups import Group, groups
@@ -122,14 +122,14 @@ def _table(rows: list[Row]) -> Table | None:
     return Table.of(rows) if rows else None
 
 
-def stats(inputs: Iterable[Record], metrics: Sequence[str] = (), note: Note = warn) -> Statistics:
+def stats(inputs: Records, metrics: Sequence[str] = (), note: Note = warn) -> Statistics:
     """Summarise whole tables and stored networks, as `load` or `score` gives them, and test their differences.
 
     Each table is one group, or one for each network that it names. Groups meet in two-sided t-tests for independent
     samples, and in paired ones where their ids match. `metrics` are columns: by default hausdorff, mean and median, or
     else all that hold numbers.
     """
-    records = [record.require(Table, StoredNetwork) for record in inputs]
+    records = [record.require(Table, StoredNetwork) for record in batches_of(inputs)]
     networks = [record for record in records if isinstance(record, StoredNetwork)]
     found = groups([record for record in records if isinstance(record, Table)], metrics, note)
     return Statistics(

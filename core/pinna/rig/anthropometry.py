@@ -3,7 +3,7 @@
 Heights run along the ear's long axis, widths across it, and depths along y.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,7 +15,7 @@ from pinna.data.ears import Ears
 from pinna.data.fits import Fits
 from pinna.data.history import Histories
 from pinna.data.parameters import DEFAULT
-from pinna.data.record import Record
+from pinna.data.record import Records, batches_of
 from pinna.data.table import Table
 from pinna.errors import PinnaError
 from pinna.rig.interface import Rig, anatomy_of, default_rig, matching_rig
@@ -126,11 +126,11 @@ def _measured_rows(ears: Ears, rig: Rig | None) -> Iterator[Row]:
             yield _labels(part, row) | measure(vertices, rig)
 
 
-def measurements(batches: Iterable[Record], rig: Rig | None = None) -> Table:
+def measurements(batches: Records, rig: Rig | None = None) -> Table:
     """Measure many ears: a table with a row of `measure`'s figures for each.
 
     `batches` are `Ears`, of which fits count with their detail. `rig` is needed only for ears of a rig of your own.
     """
     histories = Histories()
-    rows = (row for batch in histories.noting(batches) for row in _measured_rows(batch.require(Ears), rig))
+    rows = (row for batch in histories.noting(batches_of(batches)) for row in _measured_rows(batch.require(Ears), rig))
     return replace(Table.of(rows), history=histories.merged)

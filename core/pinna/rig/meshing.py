@@ -1,12 +1,12 @@
 """From ears to their shapes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pinna.data.ears import SIDES, Ears
 from pinna.data.fits import Fits
 from pinna.data.meshes import Meshes, ScanMeshes, mirrored_if_right, transformed
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
 from pinna.rig.interface import Rig, matching_rig
@@ -39,14 +39,11 @@ def _in_place(ears: Ears, rig: Rig | None) -> Meshes:
 
 def _with_shapes(record: Record) -> Ears | Meshes:
     """Views stand for their true ears."""
-    record = record.require(Record)
     true_ears = record.true_ears() if isinstance(record, Views) else None
     return (record if true_ears is None else true_ears).require(Ears, Meshes)
 
 
-def mesh(
-    batches: Iterable[Record], side: str | None = None, rig: Rig | None = None, frame: str = "scan"
-) -> Iterator[Meshes]:
+def mesh(batches: Records, side: str | None = None, rig: Rig | None = None, frame: str = "scan") -> Iterator[Meshes]:
     """The meshes of `Ears`, with their detail. `Meshes` pass through.
 
     `side` chooses among ears that have one, as fits do. Other ears are left ones, which "right" mirrors in y. A fit
@@ -56,7 +53,7 @@ def mesh(
         check_choice("side", side, SIDES)
     check_choice("frame", frame, ("scan", "ear"))
     found = False
-    for batch in map(_with_shapes, batches):
+    for batch in map(_with_shapes, batches_of(batches)):
         if side and batch.side is not None:
             batch = batch.take(batch.side == side)
         for part in batch.parts(_EARS_AT_ONCE):

@@ -13,7 +13,7 @@ from pinna.aliases import Row
 from pinna.data.ears import Ears
 from pinna.data.joining import join, only_ear
 from pinna.data.parameters import NAMES
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.data.table import Table
 from pinna.errors import PinnaError, ignore
 from pinna.files import store
@@ -32,7 +32,7 @@ if TYPE_CHECKING:  # sounds need neither the rig nor the solver, which are slow 
 EAR_INSTANCES = 4  # fewer than for sounds alone, as each is heard from four directions by two ears
 HIGHEST_HZ = 18000.0  # where the model of localisation ends
 
-Stored = str | Path | Record | Iterable[Record]  # a file, or its contents, whole or in batches
+Stored = str | Path | Records  # a file, or its contents, whole or in batches
 GivenRanks = str | Path | Mapping[float, float] | None
 
 
@@ -99,7 +99,7 @@ def _ranks_of(given: GivenRanks, settings: Sequence[float]) -> Ranks | None:
 def _batches(stored: Stored) -> Iterable[Record]:
     if isinstance(stored, str | Path):
         return store.read(stored)
-    return [stored] if isinstance(stored, Record) else stored
+    return batches_of(stored)
 
 
 def _whole(stored: Stored) -> Record:

@@ -12,7 +12,7 @@ from pinna.data.cameras import Cameras
 from pinna.data.ears import Ears
 from pinna.data.joining import regroup
 from pinna.data.meshes import Meshes
-from pinna.data.record import Record
+from pinna.data.record import Record, Records, batches_of
 from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice, warn
 from pinna.gpu import DEVICES, own_kernels_on_gpu, within_memory
@@ -92,7 +92,7 @@ def _needs_blender(engine: Cycles | None, rig: Rig | None) -> bool:
 
 
 def render(
-    batches: Iterable[Record],
+    batches: Records,
     cameras: Cameras | None = None,
     rig: Rig | None = None,
     flaws: Flaws | None = None,
@@ -118,5 +118,5 @@ def render(
     cameras = cameras or Cameras.standard()
     flaws = flaws or Flaws()
     if engine:
-        return path_traced(batches, engine, cameras, rig, flaws, seed, device)
-    return _rasterised(batches, _Rasterising(cameras, rig, flaws, seed, device), scheduler, note)
+        return path_traced(batches_of(batches), engine, cameras, rig, flaws, seed, device)
+    return _rasterised(batches_of(batches), _Rasterising(cameras, rig, flaws, seed, device), scheduler, note)
