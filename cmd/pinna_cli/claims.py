@@ -1,21 +1,22 @@
 """Refuses, before any work, an output that would replace something or that cannot be written."""
 
-import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from pinna.errors import PinnaError
-from pinna.files.atomic import refuse_input, reserve
+from pinna.files.atomic import refuse_output, reserve
 from pinna.files.schema import CAMERA_FILE, PARAMETER_FILE
 
 Paths = Sequence[Path | None] | None
 
 
 def _read_from(folder: Path) -> list[Path]:
-    from pinna.exchange.reading import files_in, is_views_folder
+    from pinna.exchange.reading import IN_A_FOLDER, WITH_SOFA, files_in, is_views_folder
 
-    return [folder / CAMERA_FILE, folder / PARAMETER_FILE] if is_views_folder(folder) else files_in(folder)[0]
+    if is_views_folder(folder):
+        return [folder / CAMERA_FILE, folder / PARAMETER_FILE]
+    return files_in(folder, IN_A_FOLDER)[0] + files_in(folder, WITH_SOFA)[0]
 
 
 @cache  # a batch claims an output for each of its inputs
@@ -28,12 +29,7 @@ def _protected(inputs: tuple[Path | None, ...]) -> list[Path]:
 
 def claim(path: Path, force: bool, inputs: Paths = None) -> Path:
     protected = _protected(tuple(inputs or ()))
-    refuse_input(path, protected)
-    if path.exists() and not force:
-        raise PinnaError(f"{path} exists; choose another name, or replace it with --force")
-    folder = path.resolve().parent
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise PinnaError(f"cannot write {path}: its folder is missing or read-only; create it, or choose another")
+    refuse_output(path, force, protected)
     reserve(path, protected)
     return path
 

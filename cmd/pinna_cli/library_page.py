@@ -18,7 +18,7 @@ SECTIONS = {
     "Records": ("data", "files.batch"),
     "Files": ("files", "exchange"),
     "Ears and rigs": ("rig", "blender", "data.parameters"),
-    "Shapes and statistics": ("geometry", "metrics"),
+    "Shapes and statistics": ("geometry", "metrics", "report.score_table"),
     "Views": ("views", "data.cameras"),
     "Networks": ("learning",),
     "Scans": ("fitting",),

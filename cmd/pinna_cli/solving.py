@@ -27,8 +27,10 @@ class _Display:
             where = "for each of the cluster's threads" if self._on_cluster else f"in {threads}"
             self._reporter.log(f"{solves} need about {progress.gigabytes:.1f} GB {where}")
         else:
-            seconds_left = (time.monotonic() - self._started) * (1 - progress.share) / progress.share
-            self._reporter(f"{progress.done} of {progress.total} solves, {duration(seconds_left)} left", progress.share)
+            seconds_left = (time.monotonic() - self._started) * (1 - progress.fraction) / progress.fraction
+            self._reporter(
+                f"{progress.done} of {progress.total} solves, {duration(seconds_left)} left", progress.fraction
+            )
 
 
 @contextmanager

@@ -4,6 +4,21 @@ Lengths are in mm and angles in degrees; +x is front, +y left and +z up. The lib
 raises `PinnaError`. What a function assumed, repaired or left out comes as a `PinnaWarning`, unless you give it a
 `note` to call with that text instead. Names load on first use, and torch only for networks.
 
+## The function of each command
+
+`sample`, `render`, `pack`, `train`, `predict`, `mesh`, `head`, `hrtf`, `hrtf_distance`, `listen`, `texture`,
+`sensitivity`, `stats` and `cat` have their commands' names. `read` takes what the commands read.
+
+| Command | Function | For a single one in memory |
+|---|---|---|
+| `fit` | `fit_scans` | `fit` |
+| `measure` | `measurements` | `measure` |
+| `distance` | `score` | `distance` |
+| `sound-distance` | `compare_sounds` | `sound_distance` |
+| `show` | `describe`, `draw` | |
+| `table` | `write_parameters` | |
+| `rig` | `parameter_table`, `write_rig` | |
+
 ## From a drawn ear to its prediction
 
 Stages take `Records`, which is one typed record or an iterable of them. They give theirs batch by batch, so memory

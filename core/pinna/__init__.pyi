@@ -56,7 +56,6 @@ from .learning.prediction import predict as predict
 from .learning.reports import TrainingReport as TrainingReport
 from .learning.runs import train as train
 from .metrics.distances import distance as distance
-from .metrics.scores import score as score
 from .metrics.statistics import Statistics as Statistics
 from .metrics.statistics import stats as stats
 from .report.curves import plot_sensitivity as plot_sensitivity
@@ -64,6 +63,7 @@ from .report.description import Description as Description
 from .report.description import describe as describe
 from .report.drawing import draw as draw
 from .report.fits import plot_fits as plot_fits
+from .report.score_table import score as score
 from .rig.anthropometry import measure as measure
 from .rig.anthropometry import measurements as measurements
 from .rig.listing import parameter_table as parameter_table

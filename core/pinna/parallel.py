@@ -39,7 +39,7 @@ def _openblas(modules: int) -> Any:
 
 
 class _BlasLimit:
-    """OpenBLAS has one setting for the whole process, and pools overlap in any order. The last to end restores it."""
+    """OpenBLAS has one setting for the whole process, and tasks overlap in any order. The last to end restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -95,8 +95,7 @@ def ordered_map(
     threads = threads or cores()
     pool = ThreadPoolExecutor(threads)
     try:
-        with one_blas_thread():
-            yield from _in_order(pool, work, items, lambda: ahead or 2 * threads)
+        yield from _in_order(pool, one_blas_thread()(work), items, lambda: ahead or 2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -138,8 +138,11 @@ def test_any_format_and_any_folder_is_read(tmp_path, rig):
     pinna.write_meshes(f"{tmp_path}/meshes/", pinna.mesh([ears]))
     pinna.write_table(tmp_path / "measures.csv", pinna.measurements([ears]))
     assert np.array_equal(pinna.load(tmp_path / "ears.csv").parameters, ears.parameters)
+    (tmp_path / "meshes/ball.sofa").symlink_to(STORED / "ball.sofa")
     assert pinna.load(tmp_path / "meshes").vertices == pytest.approx(rig.vertices(ears.parameters), abs=1e-5)
     assert pinna.load(tmp_path / "measures.csv").id.tolist() == ears.id.tolist()
+    assert pinna.score(ears, tmp_path / "ears.csv").columns["hausdorff"].tolist() == [0, 0, 0]
+    assert pinna.score(ears, tmp_path / "meshes").columns["hausdorff"] == pytest.approx(0, abs=1e-5)
 
     for row in (2, 0, 1):
         pinna.write(tmp_path / f"{row}.h5", ears.take(slice(row, row + 1)))

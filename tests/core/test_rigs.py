@@ -64,6 +64,11 @@ def test_stored_ears_find_their_own_rig(release_a_rig, use):
     assert USES[use]() == pytest.approx(before, abs=1e-6)
 
 
+def test_a_users_own_rig_is_never_replaced_by_a_built_in_one(rig):
+    with pytest.raises(pinna.PinnaError, match="another rig"):
+        next(pinna.mesh(stored("parameters"), rig=replace(rig, rest=1.2 * rig.rest)))
+
+
 def test_new_ears_take_the_new_rig_and_a_table_that_names_none_that_of_0_2(release_a_rig, rig, tmp_path):
     newer = release_a_rig()
     (tmp_path / "ears.csv").write_text("tragus.scale\n1\n")

@@ -31,8 +31,6 @@ def run(
     Example: pinna distance pred.ply target.ply
     """
     from pinna import score
-    from pinna.data.joining import join
-    from pinna.files.names import MESH_FORMATS, TEXT_FORMATS, format_of
     from pinna_cli.claims import claim
     from pinna_cli.inputs import Source, place
     from pinna_cli.messages import counted, say
@@ -44,8 +42,5 @@ def run(
     if error_mesh:
         claim(error_mesh, force, [a, b])
     inputs = Source([a, b] if b else [a], rig, units)
-    targets = None
-    if b:
-        is_foreign = b.is_dir() or format_of(b) in (*MESH_FORMATS, *TEXT_FORMATS, "blend")
-        targets = join(list(inputs.read(b))) if is_foreign else place(b)  # pinna's own files are read ear by ear
-    sink.write(score(counted(inputs.read(a)), targets, surface, regions, in_order, error_mesh, inputs.rig, say))
+    targets = place(b) if b else None
+    sink.write(score(counted(inputs.read(a)), targets, surface, regions, in_order, error_mesh, inputs.rig, units, say))

@@ -123,6 +123,7 @@ def run(
         keep=keep,
         rig=inputs.rig,
         progress=say if solves_hrtfs else status,
+        note=say,
     )
     status()
     if plot:

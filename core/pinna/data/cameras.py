@@ -15,6 +15,7 @@ ELEVATIONS = (50, 25, 0, -25, -50)
 SUBSETS = {1: [12], 3: [2, 12, 23], 9: [0, 2, 4, 10, 12, 14, 20, 22, 24], 25: list(range(25))}  # as in Mesh2PPM
 MIN_SIZE = 8
 MAX_SIZE = 1024
+WHITE = 255  # the grey level of an image's brightest pixel
 
 # Stored depth is DEPTH_OFFSET + DEPTH_STEP × value mm, which spans 128 mm to either side of the origin.
 DEPTH_STEP = 1 / 256

@@ -67,8 +67,7 @@ def phase_is_reversed(hrtf: Hrtf) -> bool | None:
     if np.ptp(y) < LEAST_SPAN_OF_Y or not is_low.any():
         return None
     wavenumbers = 2 * np.pi * hrtf.frequencies[is_low] / SPEED_OF_SOUND
-    towards_ears = np.outer(y, [1 if side == "left" else -1 for side in hrtf.sides])
-    leads = wavenumbers * EAR_PATH_M * towards_ears[..., None]
+    leads = wavenumbers * EAR_PATH_M * hrtf.towards_ears[..., None]
     phases = np.angle(hrtf.values[..., is_low])
     usual = _coherence(phases - leads)
     opposite = _coherence(phases + leads)

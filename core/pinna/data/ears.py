@@ -11,6 +11,7 @@ from pinna.data.record import DETAIL_ROWS, PARAMETER_ROWS, Record
 from pinna.errors import PinnaError
 
 SIDES = "left", "right"
+OUTWARD = np.array([0.0, 1.0, 0.0])  # in the ear frame: from the head through a left ear
 
 
 def check_shapes(ids: np.ndarray, rows: np.ndarray | None, detail: np.ndarray | None) -> None:

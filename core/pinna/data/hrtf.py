@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import fft
 
+from pinna.data.directions import unit_vectors
 from pinna.errors import PinnaError
 
 ITD_CUTOFF_HZ = 3000.0  # the LAP challenge's
@@ -52,6 +53,12 @@ class Hrtf:
         """These ears, in this order."""
         ears = [self.sides.index(side) for side in sides]
         return replace(self, sides=sides, microphones=self.microphones[ears], values=self.values[:, ears])
+
+    @property
+    def towards_ears(self) -> np.ndarray:
+        """(directions, ears): the sine of each source's lateral angle, positive on the ear's own side."""
+        leftwards = unit_vectors(self.positions)[:, 1]
+        return np.outer(leftwards, [1 if side == "left" else -1 for side in self.sides])
 
     @property
     def is_binaural(self) -> bool:

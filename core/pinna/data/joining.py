@@ -93,7 +93,9 @@ def regroup(records: Iterable[Joined], size: int) -> Iterator[Joined]:
 def only_ear(records: Iterable[Joined], holder: object, remedy: str) -> Joined:
     """The single row of an input, for a `holder` that takes no more."""
     ears = regroup(records, 1)
-    first = next(ears)
+    first = next(ears, None)
+    if first is None:
+        raise PinnaError(f"there is no ear for {holder}; check the input")
     if next(ears, None):
         raise PinnaError(f"{holder} can hold one ear, but there are several; {remedy}")
     return first

@@ -20,8 +20,9 @@ PICTURES: dict[str, np.dtype] = {"image": np.dtype("<u1"), "depth": np.dtype("<u
 class Views(Record):
     """Left ears as cameras saw them, with their true `parameters` and `detail` if those are known.
 
-    `image` is linear grey, and `millimetres` decodes `depth`; 0 is background in both. They are given as arrays of
-    uint8 and uint16, and stay compressed: `np.asarray` unpacks them, and iterating unpacks an ear at a time.
+    `image` is linear grey. `depth` counts steps of 1/256 mm from 72 mm, and is in mm only once `millimetres` has
+    decoded it. 0 is background in both. They are given as arrays of uint8 and uint16, and stay compressed:
+    `np.asarray` unpacks them, and iterating unpacks an ear at a time.
     """
 
     kind = "views"

@@ -18,7 +18,7 @@ _MOST_CAMERAS = max(SUBSETS)
 
 
 @dataclass(frozen=True)
-class Description:
+class FolderDescription:
     """What must be known of a folder to read its pictures."""
 
     cameras: Cameras
@@ -29,7 +29,7 @@ class Description:
     history: tuple[str, ...] = ()
 
 
-def write_description(path: Path, description: Description) -> None:
+def write_description(path: Path, description: FolderDescription) -> None:
     """The pictures must be numbered from 0."""
     stored = {
         "format_version": FIRST_VERSION,
@@ -43,7 +43,7 @@ def write_description(path: Path, description: Description) -> None:
     path.write_text(json.dumps(stored, indent=1) + "\n")
 
 
-def _parsed(path: Path) -> Description:
+def _parsed(path: Path) -> FolderDescription:
     stored = json.loads(path.read_text("utf-8-sig"))
     check_kind(str(path), "views", stored.get("format_version", FIRST_VERSION))
     positions = np.array([[camera[key] for key in _CAMERA_KEYS] for camera in stored["cameras"]], float)
@@ -51,7 +51,7 @@ def _parsed(path: Path) -> Description:
         raise ValueError("the cameras are not usable")
     if stored.get("depth") not in (None, *ENCODINGS):
         raise ValueError("the encoding of depth is unknown")
-    return Description(
+    return FolderDescription(
         cameras=Cameras(positions, int(stored["size"])),
         numbers=list(range(len(positions))),
         encoding=stored.get("depth"),
@@ -61,7 +61,7 @@ def _parsed(path: Path) -> Description:
     )
 
 
-def read_description(path: Path) -> Description:
+def read_description(path: Path) -> FolderDescription:
     try:
         return _parsed(path)
     except (ValueError, TypeError, KeyError, AttributeError):

@@ -13,7 +13,7 @@ from pinna.data.joining import check_alike
 from pinna.data.record import Record, Records, batches_of
 from pinna.data.views import Views
 from pinna.errors import PinnaError
-from pinna.exchange.camera_file import DETAIL_FILE, Description, write_description
+from pinna.exchange.camera_file import DETAIL_FILE, FolderDescription, write_description
 from pinna.exchange.parameter_tables import PlainWriter
 from pinna.files.atomic import new_folder
 from pinna.files.names import FileNames
@@ -71,7 +71,7 @@ def write_folder(folder: Path, batches: Iterable[Record]) -> Iterator[Views]:
         if first is None:
             raise PinnaError(f"there are no views to write to {folder}; give at least one ear")
         numbers = list(range(len(first.cameras)))
-        description = Description(first.cameras, numbers, "mm", ids, tuple(detailed), histories.merged)
+        description = FolderDescription(first.cameras, numbers, "mm", ids, tuple(detailed), histories.merged)
         write_description(part / CAMERA_FILE, description)
 
 

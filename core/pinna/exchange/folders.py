@@ -14,7 +14,7 @@ from pinna.data.joining import regroup
 from pinna.data.packed import Packed
 from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice, warn
-from pinna.exchange.camera_file import DETAIL_FILE, Description, read_description
+from pinna.exchange.camera_file import DETAIL_FILE, FolderDescription, read_description
 from pinna.exchange.depth_encodings import ENCODINGS, decode, guess_encoding
 from pinna.exchange.parameter_tables import read_parameters
 from pinna.files.names import MESH_FORMATS, format_of
@@ -121,17 +121,17 @@ def _smallest_numbering(folder: Path, found: set[int]) -> list[int]:
     raise PinnaError(f"{folder} has a view numbered {max(found)}; end each name in its camera's number, 0 to 24")
 
 
-def _assumed_description(folder: Path, ears: dict[str, _EarFiles]) -> Description:
+def _assumed_description(folder: Path, ears: dict[str, _EarFiles]) -> FolderDescription:
     """Some of the study's cameras, at the size of the first image."""
     numbers = _smallest_numbering(folder, {number for files in ears.values() for number in (*files.png, *files.exr)})
     first_image = next((path for files in ears.values() for path in files.png.values()), None)
     if first_image is None:
         raise PinnaError(f"{folder} has depth but no PNG images; add them")
     size = int(np.clip(len(read_png(first_image)), MIN_SIZE, MAX_SIZE))
-    return Description(Cameras.standard(len(numbers), size), numbers)
+    return FolderDescription(Cameras.standard(len(numbers), size), numbers)
 
 
-def _depth_encoding(ears: dict[str, _EarFiles], description: Description, given: str | None) -> str | None:
+def _depth_encoding(ears: dict[str, _EarFiles], description: FolderDescription, given: str | None) -> str | None:
     """The given one, the described one, or a guess from the first file. None if the folder has no depth."""
     first_depth = next((path for files in ears.values() for path in files.exr.values()), None)
     if first_depth is None:
@@ -140,7 +140,7 @@ def _depth_encoding(ears: dict[str, _EarFiles], description: Description, given:
     return given or description.encoding or guess_encoding(first_depth, distance)
 
 
-def _read_ear(name: str, files: _EarFiles, description: Description, folder: Path) -> Views:
+def _read_ear(name: str, files: _EarFiles, description: FolderDescription, folder: Path) -> Views:
     cameras = description.cameras
 
     def picture(paths: dict[int, Path], number: int, form: str) -> np.ndarray:

@@ -13,9 +13,19 @@ from pinna.files.names import HDF5_FORMATS, MESH_FORMATS, TEXT_FORMATS, format_o
 from pinna.files.store import Place
 from pinna.rig.interface import Rig
 
+Preferences = tuple[tuple[str, ...], ...]  # sets of formats
+
 _OWN_FORMATS = *HDF5_FORMATS, "stream"
 # A folder stands for the first of these that it has. Fits often lie beside their scans and tables.
-_IN_A_FOLDER = _OWN_FORMATS, ("sofa",), MESH_FORMATS, ("csv", "tsv", "jsonl")
+IN_A_FOLDER: Preferences = _OWN_FORMATS, MESH_FORMATS, ("csv", "tsv", "jsonl")
+WITH_SOFA: Preferences = _OWN_FORMATS, ("sofa",), *IN_A_FOLDER[1:]  # for those who also read HRTFs
+
+
+def is_foreign(place: Place) -> bool:
+    """Whether its name shows that it is no HDF5 file or stream of pinna's own."""
+    if not isinstance(place, str | Path):
+        return False
+    return Path(place).is_dir() or format_of(Path(place)) in (*MESH_FORMATS, *TEXT_FORMATS, "blend")
 
 
 def is_views_folder(path: Path) -> bool:
@@ -26,15 +36,17 @@ def is_views_folder(path: Path) -> bool:
     return holds_views(path)
 
 
-def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
+def files_in(folder: Path, preferences: Preferences) -> tuple[list[Path], list[Path]]:
     """The files that a folder stands for, sorted by name, and the others that could be read."""
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    by_kind = ([path for path in files if format_of(path) in forms] for forms in _IN_A_FOLDER)
+    by_kind = ([path for path in files if format_of(path) in forms] for forms in preferences)
     chosen, *others = [paths for paths in by_kind if paths] or [[]]
     return chosen, [path for paths in others for path in paths]
 
 
-def each_input(places: Place | Iterable[Place], note: Note = warn) -> list[Place]:
+def each_input(
+    places: Place | Iterable[Place], note: Note = warn, preferences: Preferences = IN_A_FOLDER
+) -> list[Place]:
     """The inputs one by one, with each folder replaced by its files unless it holds views."""
     is_single = isinstance(places, str | Path) or hasattr(places, "read")
     found: list[Place] = []
@@ -44,7 +56,7 @@ def each_input(places: Place | Iterable[Place], note: Note = warn) -> list[Place
         elif not Path(place).is_dir() or is_views_folder(Path(place)):
             found.append(Path(place))
         else:
-            files, others = files_in(Path(place))
+            files, others = files_in(Path(place), preferences)
             if not files:
                 raise PinnaError(f"{place} holds no HDF5 files, meshes, tables or views; check the name")
             if others:

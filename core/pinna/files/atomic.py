@@ -59,6 +59,16 @@ def reserve(target: Path, inputs: Iterable[Path] = ()) -> None:
     _reservations[real] = _Reservation.of(real, inputs)
 
 
+def refuse_output(output: Path, force: bool, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, an output that would replace something or that cannot be written."""
+    refuse_input(output, inputs)
+    if output.exists() and not force:
+        raise PinnaError(f"{output} exists; choose another name, or replace it with `force=True`")
+    folder = output.resolve().parent
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PinnaError(f"cannot write {output}: its folder is missing or read-only; create it, or choose another")
+
+
 def refuse_input(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is one of the inputs, under any name."""
     if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):

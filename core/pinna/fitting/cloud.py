@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pinna.data.ears import OUTWARD
 from pinna.geometry.height_field import height_field
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.normals import face_areas
@@ -11,8 +12,6 @@ from pinna.geometry.outliers import faces_without_spikes, without_strays
 from pinna.geometry.point_sampling import VoxelGrid, even_directions, sample_surface
 from pinna.geometry.tangent_planes import TangentPlanes, tangent_planes
 from pinna.rig.bones import swing
-
-OUTWARD = np.array([0.0, 1.0, 0.0])  # from the head through a left ear
 
 # More points resolve finer shapes, and every later stage takes longer for them.
 OVERVIEW_POINTS = 300_000  # on a whole scan

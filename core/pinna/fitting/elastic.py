@@ -13,7 +13,7 @@ from pinna.geometry.mesh import Mesh
 from pinna.geometry.normals import face_normals, vertex_normals
 from pinna.geometry.validity import self_intersections
 from pinna.kernels import kernel
-from pinna.rig.interface import Rig
+from pinna.rig.interface import Rig, on_pinna
 
 # What a step must leave. More keeps the mesh further from cutting itself, and follows narrow folds less closely.
 LEAST_AIR_MM = 0.35  # between two pieces of skin that face each other
@@ -88,7 +88,7 @@ class ElasticSurface:
         # These have an entry for each vertex.
         self.area = igl.massmatrix(self.rest, self.faces, igl.MASSMATRIX_TYPE_BARYCENTRIC).diagonal()  # mm²
         self.region = rig.region_names[rig.regions]
-        self.on_pinna = self.region != "scalp"
+        self.on_pinna = on_pinna(rig)
         self.on_outer_side = self.on_pinna & (self.normals(self.rest)[:, 1] > OUTER_COSINE)
         self.on_border = np.asarray(igl.is_border_vertex(self.faces))
         side_view = self.rest[:, [0, 2]]

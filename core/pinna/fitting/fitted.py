@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pinna.data.ears import Ears
 from pinna.data.parameters import POSE_LOCATION, POSE_ROTATION, POSE_SCALE
 from pinna.errors import PinnaError
 from pinna.fitting.detail import fit_detail
@@ -14,7 +15,8 @@ from pinna.fitting.matching import Matcher
 from pinna.fitting.registration import fit_from_pose
 from pinna.fitting.seating import Angles, seat
 from pinna.rig.bones import rotation_matrix
-from pinna.rig.interface import Rig, matching_rig
+from pinna.rig.interface import Rig
+from pinna.rig.meshing import left_meshes
 
 COVERED_SHARE = 0.5  # a region with less of its area under the scan counts as not covered
 
@@ -53,8 +55,9 @@ class Fit:
 
     def vertices(self, rig: Rig | None = None) -> np.ndarray:
         """(v, 3) mm with the detail, as a left ear in the ear frame. Only a user's own `rig` need be given."""
-        vertices = matching_rig(self.rig, "the fit", rig).vertices(self.parameters)
-        return vertices if self.detail is None else vertices + self.detail
+        detail = None if self.detail is None else self.detail[None]
+        ear = Ears(id=np.array([""]), parameters=self.parameters[None], detail=detail, rig=self.rig, source="the fit")
+        return left_meshes(ear, rig).vertices[0]
 
 
 def rescaled(ear: Fit, factor: float) -> Fit:

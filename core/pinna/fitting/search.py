@@ -17,12 +17,14 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter, grey_closing
 
-from pinna.fitting.cloud import OUTWARD, Scan
+from pinna.data.ears import OUTWARD
+from pinna.fitting.cloud import Scan
 from pinna.geometry.height_field import height_field
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.point_sampling import VoxelGrid, even_directions
 from pinna.parallel import cores, ordered_map
 from pinna.rig.bones import rotation_matrix, swing
+from pinna.rig.interface import on_pinna
 from pinna.rig.template import Template
 
 EAR_MIDDLE = np.array([-9.0, 12.0, 4.0])  # of the template, in mm in the ear frame
@@ -87,7 +89,7 @@ def _relief(points: np.ndarray, frame: np.ndarray, pixels: int) -> tuple[np.ndar
 def _patterns(template: Template) -> list[_Pattern]:
     """In both hands and in all turns and sizes. Only the pinna counts in them, and not the scalp."""
     points = np.vstack([template.rest, Mesh(template.rest, template.faces).centres]) - EAR_MIDDLE
-    pinna = template.rest[template.region_names[template.regions] != "scalp"] - EAR_MIDDLE
+    pinna = template.rest[on_pinna(template)] - EAR_MIDDLE
     angles = np.arange(TURNS) * 360 / TURNS
     centre = PATTERN_PIXELS // 2
     patterns = []

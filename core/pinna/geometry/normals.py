@@ -1,6 +1,8 @@
-"""Normals and areas. Each function takes vertices (v, 3) and faces (f, 3), anticlockwise from outside."""
+"""Normals and areas. Vertices are (v, 3), and faces (f, 3) and anticlockwise from outside."""
 
 import numpy as np
+
+_EQUILATERAL_AREA = 0.433  # √3 / 4, for sides of 1
 
 
 def area_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -12,6 +14,11 @@ def area_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(f,)."""
     return np.linalg.norm(area_normals(vertices, faces), axis=1)
+
+
+def equilateral_sides(areas: np.ndarray) -> np.ndarray:
+    """The sides of equilateral triangles with these areas."""
+    return np.sqrt(areas / _EQUILATERAL_AREA)
 
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -26,3 +33,12 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     import igl
 
     return np.nan_to_num(igl.per_vertex_normals(vertices, faces, igl.PER_VERTEX_NORMALS_WEIGHTING_TYPE_AREA))
+
+
+def centres_and_normals(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centroids and unit normals, each (..., 3), of triangles given by their corners (..., 3, 3)."""
+    a, b, c = np.moveaxis(corners, -2, 0)
+    vertices = corners.reshape(-1, 3)
+    normals = area_normals(vertices, np.arange(len(vertices)).reshape(-1, 3)).reshape(a.shape)
+    areas = np.sqrt(np.einsum("...k,...k", normals, normals) + 1e-24)
+    return (a + b + c) / 3, normals / areas[..., None]

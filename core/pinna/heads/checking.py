@@ -11,7 +11,7 @@ from pinna.data.head import Head
 from pinna.errors import PinnaError, check_choice, warn
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import encloses, nearest_on
-from pinna.geometry.normals import area_normals, face_areas
+from pinna.geometry.normals import area_normals, equilateral_sides, face_areas
 from pinna.geometry.repair import MENDING_MM, mended
 from pinna.geometry.topology import compact, outward
 from pinna.geometry.validity import self_intersections, topology_fault
@@ -31,7 +31,6 @@ ADVISED_AT_EAR = 6.0
 ADVISED_ON_HEAD = 3.0
 LEAST_PER_WAVELENGTH = 1.2
 EAR_MM = 30  # faces so near to a microphone are at the ear
-_EQUILATERAL_AREA = 0.433  # √3 / 4, of a triangle with edges of 1
 _NO_AREA_MM2 = 1e-9
 
 _INTO_HEAD_FRAME = "put the origin between the ears, with +x front, +y left and +z up, or use `fit()`"
@@ -158,7 +157,7 @@ def checked(head: Head, ear: str = "both", note: Note = warn) -> Head:
 
 def _elements_per_wavelength(areas: np.ndarray, wavelength: float) -> float:
     """Each face counts as an equilateral triangle of its area, and their edges are averaged by area."""
-    edges = np.sqrt(areas / _EQUILATERAL_AREA)
+    edges = equilateral_sides(areas)
     return float(wavelength / np.average(edges, weights=areas))
 
 

@@ -15,7 +15,6 @@ from itertools import pairwise
 import numpy as np
 
 from pinna.aliases import Note, Row
-from pinna.data.directions import unit_vectors
 from pinna.data.hrtf import ITD_CUTOFF_HZ, Hrtf, decibels, level_difference
 from pinna.errors import PinnaError, warn
 from pinna.judging.localisation import NEEDS, UNCERTAINTY, localisation
@@ -56,9 +55,7 @@ def _bands(frequencies: np.ndarray, highest: float) -> Iterator[tuple[str, np.nd
 
 def _ipsilateral(hrtf: Hrtf) -> np.ndarray:
     """(directions, ears): whether the source is on the ear's own side. The median plane is on both."""
-    leftwards = unit_vectors(hrtf.positions)[:, 1]
-    towards_ears = np.outer(leftwards, [1 if side == "left" else -1 for side in hrtf.sides])
-    return towards_ears > -1e-6
+    return hrtf.towards_ears > -1e-6
 
 
 def _spectral_differences(a: np.ndarray, b: np.ndarray, ipsilateral: np.ndarray) -> Differences:
@@ -117,7 +114,7 @@ def hrtf_distance(
     uncertainty: float = UNCERTAINTY,
     note: Note = warn,
 ) -> list[Row]:
-    """How two HRTFs differ: a row for all frequencies, then one for each band.
+    """How two HRTFs differ: a row for all frequencies, then one for each band. `Table.of` makes a table of them.
 
     - `a`: the HRTF to score.
     - `b`: the listener's own.

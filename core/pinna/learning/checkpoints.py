@@ -1,13 +1,11 @@
 """The files of a training run: its output, and the checkpoint beside it. This needs no torch."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from pinna.data.network import StoredNetwork
 from pinna.errors import PinnaError
 from pinna.files import store
-from pinna.files.atomic import refuse_input
 
 
 def checkpoint_of(output: Path) -> Path:
@@ -17,17 +15,6 @@ def checkpoint_of(output: Path) -> Path:
 def restart_count() -> str:
     """How often torchrun has restarted this run's processes."""
     return os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-
-
-def check_output(output: Path, force: bool, inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, an output that would replace something or that cannot be written."""
-    refuse_input(output, inputs)
-    refuse_input(checkpoint_of(output), inputs)
-    if output.exists() and not force:
-        raise PinnaError(f"{output} exists; choose another name, or replace it with `force=True`")
-    folder = output.resolve().parent
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise PinnaError(f"cannot write {output}: its folder is missing or read-only; create it, or choose another")
 
 
 def run_to_resume(output: Path, resume: bool, force: bool) -> StoredNetwork | None:

@@ -18,8 +18,9 @@ from pinna.data.record import Records, batches_of
 from pinna.data.views import Dataset
 from pinna.errors import PinnaError, check_choice, ignore, warn
 from pinna.files import store
+from pinna.files.atomic import refuse_input, refuse_output
 from pinna.files.hdf5 import Reader
-from pinna.learning.checkpoints import check_output, checkpoint_of, renders_its_ears, run_to_resume
+from pinna.learning.checkpoints import checkpoint_of, renders_its_ears, run_to_resume
 from pinna.learning.recipe import FLAW_OPTIONS, RENDERING_OPTIONS, Recipe
 from pinna.learning.reports import TrainingReport
 from pinna.parallel import rank_and_size
@@ -201,7 +202,9 @@ def train(
     earlier = None
     if output is not None:
         output = Path(output)
-        check_output(output, force, [Path(dataset)] if isinstance(dataset, str | Path) else [])
+        inputs = [Path(dataset)] if isinstance(dataset, str | Path) else []
+        refuse_output(output, force, inputs)
+        refuse_input(checkpoint_of(output), inputs)
         earlier = run_to_resume(output, resume, force)
     elif resume:
         raise PinnaError("`resume` needs the `output` of the run to continue; name it")

@@ -8,12 +8,11 @@ import torch
 from torch import nn
 from torch.nn.functional import huber_loss
 
-from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM, Cameras
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM, WHITE, Cameras
 from pinna.data.parameters import DEFAULT, REACH
 from pinna.learning.devices import mixed_precision
 from pinna.learning.model import Minibatch, Model, Task
 
-WHITE = 255
 # Added in quadrature to each pixel's standard deviation, so that pixels which hardly vary are not amplified.
 GREY_FLOOR = 8 / WHITE
 DEPTH_FLOOR = 0.5 / DISTANCE_MM

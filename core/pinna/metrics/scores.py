@@ -1,26 +1,13 @@
-"""The table of distances over many ears."""
+"""The distances of many pairs of shapes, as the rows of a table."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from pinna.aliases import Note, Row
-from pinna.data.history import Histories
-from pinna.data.record import Record, Records, batches_of
-from pinna.data.table import Table
-from pinna.errors import PinnaError, warn
-from pinna.files import store
-from pinna.files.batch import Batch
-from pinna.files.hdf5 import Reader
-from pinna.files.mesh_writing import COLOURED
-from pinna.files.names import format_of
+from pinna.aliases import Row
 from pinna.geometry.mesh import Mesh
 from pinna.metrics.distances import STUDY, both_ways, distance, summarise
-from pinna.metrics.pairs import Pair, matched_pairs, prediction_pairs
+from pinna.metrics.pairs import Pair
 from pinna.parallel import ordered_map
-from pinna.rig.interface import Rig
 
 WHOLE = "all"  # in place of a region
 
@@ -72,45 +59,3 @@ class Worst:
                 self.pair = pair
                 self._median = rows[0]["median"]
             yield from rows
-
-
-def score(
-    batches: Records,
-    targets: Record | store.Place | None = None,
-    surface: bool = False,
-    regions: bool = False,
-    in_order: bool = False,
-    error_mesh: str | Path | None = None,
-    rig: Rig | None = None,
-    note: Note = warn,
-) -> Table:
-    """A row of `distance`'s figures for each of some `Ears` or `Meshes`.
-
-    `targets` is a record, or a file of pinna's own, which is read ear by ear. Each ear meets the target with its id,
-    or with `in_order` that in its row; a single target serves all. `Predictions` need none, and are then scored beside
-    the unchanged template. `regions` adds a row for each anatomical region. `error_mesh` names a PLY, OBJ or GLB file
-    for the worst ear, coloured by its error.
-    """
-    if error_mesh and format_of(Path(error_mesh)) not in COLOURED:
-        raise PinnaError(f"{Path(error_mesh).name} cannot hold colours; end the name in one of {', '.join(COLOURED)}")
-    histories = Histories()
-    shapes = histories.noting(batches_of(batches))
-    worst = Worst()
-    with ExitStack() as stack:
-        if targets is None:
-            pairs = prediction_pairs(shapes, rig)
-        else:
-            known: Record | Reader
-            if isinstance(targets, Record | Batch):
-                known = targets.require(Record)
-            else:
-                known = stack.enter_context(store.random_access(targets))
-            histories.add(known.history)
-            pairs = matched_pairs(shapes, known, in_order, rig)
-        table = Table.of(worst.watching(scored_pairs(pairs, surface, regions)))
-    if error_mesh:
-        from pinna.metrics.error_maps import write_error_mesh
-
-        top = write_error_mesh(error_mesh, worst.pair, surface)
-        note(f"{error_mesh} shows {worst.pair.labels['id']}, from violet at 0 to yellow at {top:.3g} mm")
-    return replace(table, history=histories.merged)

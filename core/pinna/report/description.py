@@ -24,7 +24,7 @@ from pinna.data.surface import StoredSolution
 from pinna.data.table import Table
 from pinna.data.views import Views
 from pinna.errors import printable, warn
-from pinna.exchange.reading import Formats, each_input
+from pinna.exchange.reading import WITH_SOFA, Formats, each_input
 from pinna.files.names import format_of
 from pinna.files.store import Place
 from pinna.rig.interface import Rig
@@ -205,7 +205,7 @@ def describe(
     Each is read to its end. The first so many `ears` of all are kept for a picture; a file of views counts as one.
     """
     formats = Formats(rig, units, note=note, any_size=True)
-    for each in each_input(place, note):
+    for each in each_input(place, note, WITH_SOFA):
         if isinstance(each, Path) and format_of(each) == "sofa":
             from pinna.files.sofa import read_sofa
 

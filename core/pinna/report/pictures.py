@@ -13,7 +13,7 @@ from pinna.data.views import Views
 from pinna.errors import PinnaError, printable
 from pinna.files.atomic import new_file
 from pinna.geometry.mesh import Mesh
-from pinna.metrics.error_maps import error_colours
+from pinna.report.error_maps import error_colours
 from pinna.views.rasteriser import rasterise
 
 TILE = 384  # pixels a side

@@ -18,10 +18,10 @@ from pinna.errors import PinnaError, printable
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import distances_to
 from pinna.metrics.distances import distance
-from pinna.metrics.error_maps import error_colours
 from pinna.metrics.pairs import Pair, prediction_pairs
 from pinna.metrics.scores import Worst, scored_pairs
 from pinna.report import plots
+from pinna.report.error_maps import error_colours
 from pinna.rig.interface import Rig
 from pinna.views.rasteriser import rasterise
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
 from pinna.aliases import Row
-from pinna.data.ears import Ears
+from pinna.data.ears import OUTWARD, Ears
 from pinna.data.fits import Fits
 from pinna.data.history import Histories
 from pinna.data.parameters import DEFAULT
@@ -25,7 +25,6 @@ _EARS_AT_ONCE = 32  # about 7 MB of vertices
 BACK_OF_HELIX_MM = 5.0  # flare is taken on so much of the helix, counted forward from its hindmost point
 FREE_WEIGHT = 0.95  # of the curves on a vertex: only the free rim counts, not the fillets where it runs into the head
 _SIDE_VIEW = [0, 2]  # the columns x and z
-_OUTWARD = np.array([0.0, 1.0, 0.0])
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def _flare(helix: np.ndarray, tragus: np.ndarray, forward: np.ndarray) -> float:
     offsets = helix - tragus
     behind = -offsets @ forward
     at_back = behind >= behind.max() - BACK_OF_HELIX_MM
-    return np.arctan2(offsets[at_back] @ _OUTWARD, behind[at_back]).max()
+    return np.arctan2(offsets[at_back] @ OUTWARD, behind[at_back]).max()
 
 
 def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
@@ -93,7 +92,7 @@ def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
 
     lean = _backward_lean(rim[:, _SIDE_VIEW])
     up = np.array([-np.sin(lean), 0, np.cos(lean)])
-    forward = np.cross(_OUTWARD, up)
+    forward = np.cross(OUTWARD, up)
     measures = {
         "d1": (landmark["crus_helicis"] - landmark["notch_bottom"]) @ up,  # cavum height
         "d2": (landmark["cymba_top"] - landmark["crus_helicis"]) @ up,  # cymba height
@@ -102,7 +101,7 @@ def measure(vertices: np.ndarray, rig: Rig | None = None) -> dict[str, float]:
         "d5": np.ptp(rim @ up),  # pinna height
         "d6": np.ptp(helix @ forward),  # pinna width
         "d7": (landmark["notch_front"] - landmark["notch_back"]) @ forward,  # width of the intertragic notch
-        "d8": (landmark["tragus_top"] - landmark["canal"]) @ _OUTWARD,  # cavum depth
+        "d8": (landmark["tragus_top"] - landmark["canal"]) @ OUTWARD,  # cavum depth
         "rotation": np.degrees(lean),
         "flare": np.degrees(_flare(helix, landmark["tragus_top"], forward)),
     }

@@ -56,7 +56,8 @@ def find_rig(digest: str, given: Rig | None = None) -> Rig | None:
     """
     if given and given.digest == digest:
         return given
-    return released_rig(digest) if given is None or isinstance(given, Template) else None
+    is_users_own = given is not None and not (isinstance(given, Template) and released_rig(given.digest))
+    return None if is_users_own else released_rig(digest)
 
 
 def matching_rig(digest: str, source: str, given: Rig | None = None) -> Rig:
@@ -72,3 +73,8 @@ def matching_rig(digest: str, source: str, given: Rig | None = None) -> Rig:
 def anatomy_of(rig: Rig) -> Template:
     """The built-in rig that gives a rig its landmarks: itself, or for a user's own the newest."""
     return rig if isinstance(rig, Template) else template()
+
+
+def on_pinna(rig: Rig) -> np.ndarray:
+    """(v,): false for the vertices of the scalp around the ear."""
+    return rig.region_names[rig.regions] != "scalp"

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pinna.aliases import Vector
 from pinna.kernels import kernel
-from pinna.solver.vectors import Vector, cross, dot, inlined, minus, norm
+from pinna.solver.vectors import cross, dot, inlined, minus, norm
 
 _TINY = 1e-300  # keeps a denominator above 0 where x lies on a side
 

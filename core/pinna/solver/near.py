@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from numba import complex64, float32, uint64
 
+from pinna.aliases import Vector
 from pinna.kernels import kernel
 from pinna.solver.ewald import INTERVALS, POWERS, EwaldSplit
 from pinna.solver.integrals import static_integrals
 from pinna.solver.pairs import Pairs, pairs_within
 from pinna.solver.panels import PanelArrays, Panels, Quadrature
-from pinna.solver.vectors import Vector, dot, inlined, minus, norm, plus, times
+from pinna.solver.vectors import dot, inlined, minus, norm, plus, times
 
 # Closed forms serve within this many sub-triangle sides of a panel's centre, where quadrature of 1/r is poor. A panel
 # of several sub-triangles adds a fraction of the rest of its longest side, to reach as far from the outer ones.

@@ -32,7 +32,7 @@ class SolveProgress:
 
     `stage` is "grading" before the meshes are made, when nothing else is known yet. It is "starting" once before the
     first solve, and "solving" after each one. A solve is one ear at one frequency.
-    `done` of `total` solves are finished, and `share` is the fraction of this call's work that is done, from 0 to 1.
+    `done` of `total` solves are finished, and `fraction` is the part of this call's work that is done, from 0 to 1.
     `faces` is the size of the largest mesh.
     `gigabytes` is the estimated memory of all `threads`, or on a cluster that of each thread.
     """
@@ -40,7 +40,7 @@ class SolveProgress:
     stage: Literal["grading", "starting", "solving"]
     done: int = 0
     total: int = 0
-    share: float = 0.0
+    fraction: float = 0.0
     faces: int = 0
     gigabytes: float = 0.0
     threads: int = 0
@@ -61,8 +61,8 @@ def _finish(
     )
     progress(start)
     with kept_in(surface, solution) as save_if_due, closing(simulation.steps()) as steps:
-        for count, share in enumerate(steps, done + 1):
-            progress(replace(start, stage="solving", done=count, share=share))
+        for count, fraction in enumerate(steps, done + 1):
+            progress(replace(start, stage="solving", done=count, fraction=fraction))
             save_if_due()
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
+from pinna.geometry.normals import equilateral_sides
 from pinna.kernels import kernel
 from pinna.solver.integrals import static_integrals
 from pinna.solver.pairs import Pairs, pairs_within
@@ -22,7 +23,6 @@ from pinna.solver.panels import PanelArrays, Panels
 from pinna.solver.vectors import dot, minus, norm
 
 REACH_SIDES = 3.2  # of an equilateral panel of the same area; more neighbours save iterations, and make each dearer
-EQUILATERAL_AREA = 0.433  # √3/4, for sides of 1
 DAMPING_PHASE_SQUARED = 8  # the (kr)² at which an entry is quartered: the series does not hold for large kr
 
 _kernel = kernel(fastmath=True, error_model="numpy")
@@ -121,7 +121,7 @@ class Preconditioner:
     """One mesh's static entries, which are factored anew at each frequency."""
 
     def __init__(self, panels: Panels) -> None:
-        sides = np.sqrt(panels.areas / EQUILATERAL_AREA)
+        sides = equilateral_sides(panels.areas)
         self._pairs = pairs_within(panels.centres, REACH_SIDES * sides)
         self._static = _static_entries(panels.arrays, self._pairs)
 

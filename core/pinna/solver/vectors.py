@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-Vector = tuple[float, float, float]
+from pinna.aliases import Vector
+
 VectorLike = Vector | np.ndarray
 
 inlined = njit(inline="always", fastmath=True, error_model="numpy")

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from pinna.aliases import Row
+from pinna.aliases import Note, Row
 from pinna.data.directions import unit_vectors
 from pinna.data.ears import Ears
 from pinna.data.hrtf import Hrtf
 from pinna.data.sound import Sound
-from pinna.errors import ignore
+from pinna.errors import ignore, warn
 from pinna.files.sofa import read_sofa
 from pinna.files.sofa_writing import write_sofa
 from pinna.geometry.mesh import MIRROR
@@ -70,6 +70,7 @@ class Experiment:
     folder: Path | None = None
     rig: Rig | None = None
     progress: Status = ignore
+    note: Note = warn
 
     def _hrtf_of(self, ear: Ears, name: str, settings: Settings) -> Hrtf:
         path = self.folder / _file_name(ear, settings) if self.folder else None
@@ -78,7 +79,7 @@ class Experiment:
         self.progress(f"solving {name}")
         left_ear = ear.as_type(Ears, id=np.array([name]), side=None, history=())
         smooth_head = head([left_ear], rig=self.rig, note=ignore)
-        solved = _with_mirror_image(hrtf(smooth_head, settings, "left", note=ignore))
+        solved = _with_mirror_image(hrtf(smooth_head, settings, "left", note=self.note))
         if path:
             write_sofa(path, solved)
         return solved

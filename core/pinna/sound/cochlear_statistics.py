@@ -1,7 +1,7 @@
 """CPM, the cochlear param-metric of Gupta et al. (2022), on the texture statistics of McDermott and Simoncelli.
 
 The envelope e of each cochlear band has the mean μ and the variance σ², and passes through twenty modulation filters.
-Seven sets of statistics follow, with ⟨·⟩ the mean over time; see `Statistics`. Then
+Seven sets of statistics follow, with ⟨·⟩ the mean over time; see `TextureStatistics`. Then
 
     CPM = Σ over the sets of (1 − cos ∠(set of a, set of b)).
 
@@ -28,7 +28,7 @@ CORRELATED_NEIGHBOURS = 2  # bands to either side
 _LEAST_VARIANCE = 1e-300  # so that a constant envelope divides by no 0
 
 
-class Statistics(NamedTuple):
+class TextureStatistics(NamedTuple):
     """Population moments. m is a band's envelope after one modulation filter."""
 
     power: np.ndarray  # (bands,): ⟨e²⟩
@@ -92,7 +92,7 @@ def _modulation_moments(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.stack(variances, -1), np.stack(correlations, -1)
 
 
-def statistics(samples: np.ndarray, rate: int) -> Statistics:
+def statistics(samples: np.ndarray, rate: int) -> TextureStatistics:
     """Of whole seconds (n,) at 20 kHz or, for the full band, at 40 kHz."""
     rms = np.sqrt(np.square(samples).mean(dtype=float))
     envelopes = cochlea.envelopes(samples * np.float32(RMS / rms), rate)
@@ -109,7 +109,7 @@ def statistics(samples: np.ndarray, rate: int) -> Statistics:
     is_too_fast = FASTEST_MODULATION * cochlea.centre_frequencies(rate)[:, None] <= MODULATION_CENTRES_HZ
     bands = np.arange(len(envelopes))
     are_neighbours = np.abs(bands - bands[:, None]) <= CORRELATED_NEIGHBOURS
-    return Statistics(
+    return TextureStatistics(
         power=variance + mean**2,
         marginals=np.c_[mean, variance / mean**2, skewness, kurtosis],
         variance=variance,
@@ -125,6 +125,6 @@ def _cosine_distance(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.square(a / np.linalg.norm(a) - b / np.linalg.norm(b)).sum() / 2)
 
 
-def cpm(a: Statistics, b: Statistics) -> float:
+def cpm(a: TextureStatistics, b: TextureStatistics) -> float:
     """From 0 for equal statistics, up to 2 for each of the seven sets."""
     return sum(map(_cosine_distance, a, b))

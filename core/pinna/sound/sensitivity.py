@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pinna.aliases import Row
+from pinna.aliases import Note, Row
 from pinna.data.ears import Ears
 from pinna.data.joining import join, only_ear
 from pinna.data.parameters import NAMES
 from pinna.data.record import Record, Records, batches_of
 from pinna.data.table import Table
-from pinna.errors import PinnaError, ignore
-from pinna.files import store
+from pinna.errors import PinnaError, ignore, warn
 from pinna.files.ranks import Ranks, checked_ranks, read_ranks
 from pinna.files.sound_folders import LEAST_SETTINGS, recordings
 from pinna.files.sounds import read_sound
@@ -96,9 +95,11 @@ def _ranks_of(given: GivenRanks, settings: Sequence[float]) -> Ranks | None:
     return read_ranks(Path(given), settings)
 
 
-def _batches(stored: Stored) -> Iterable[Record]:
+def _batches(stored: Stored, rig: "Rig | None" = None) -> Iterable[Record]:
     if isinstance(stored, str | Path):
-        return store.read(stored)
+        from pinna.exchange.reading import read
+
+        return read(stored, rig, text="parameters")
     return batches_of(stored)
 
 
@@ -144,7 +145,7 @@ def _base_ear(base: Stored | None, rig: "Rig | None") -> Ears:
 
     if base is None:
         return undeformed(rig)
-    ear = only_ear(_batches(base), "`base`", "give one, as `fit()` makes it with `side`").require(Ears)
+    ear = only_ear(_batches(base, rig), "`base`", "give one, as `fit()` makes it with `side`").require(Ears)
     matching_rig(ear.rig, ear.source, rig)
     return ear
 
@@ -208,6 +209,7 @@ def sensitivity(
     keep: str | Path | None = None,
     rig: "Rig | None" = None,
     progress: Status = ignore,
+    note: Note = warn,
 ) -> Sensitivity:
     """Find which metrics follow a sound's control, or a change of the ear.
 
@@ -232,6 +234,7 @@ def sensitivity(
     - `keep`: a folder that keeps the ears' HRTFs, so that a run which was stopped goes on where it was.
     - `rig`: your own rig, if the ears belong to one.
     - `progress`: hears a line of text as each setting or HRTF begins.
+    - `note`: hears what had to be repaired before a head was solved.
     """
     kind = Subject.of(subject)
     if control is not None and kind is not Subject.TEXTURE:
@@ -259,7 +262,7 @@ def sensitivity(
 
     sounds = [textures.texture(texture, controls, (seed, instance)) for instance in range(instances or EAR_INSTANCES)]
     folder = None if keep is None else Path(keep)
-    experiment = Experiment(sounds, metrics, Settings(highest=highest), folder, rig, progress)
+    experiment = Experiment(sounds, metrics, Settings(highest=highest), folder, rig, progress, note)
     if kind is Subject.PARAMETER:
         return _of_sweep(sweep(str(subject), reach, settings, _base_ear(base, rig)), experiment, ranks)
     return _of_predictions(prediction_trials(_by_network(subject), ears, rig), experiment)

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from pinna.blender.session import Blender
-from pinna.data.cameras import Cameras, stored_depth
+from pinna.data.cameras import WHITE, Cameras, stored_depth
 from pinna.data.record import Record
 from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
 from pinna.rig.interface import Rig
 from pinna.views.flaws import Flaws, random_for
-from pinna.views.formulas import EXPOSURE, WHITE
+from pinna.views.formulas import EXPOSURE
 from pinna.views.rasteriser import Pictures
 from pinna.views.subjects import subjects, views_of, visible_meshes
 

@@ -15,12 +15,12 @@ import numpy as np
 from numba import float32, int32
 from numba.extending import register_jitable
 
-from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP
+from pinna.aliases import Vector
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, WHITE
 
 # The share of white at which skin at the origin appears if it faces the camera. Before the study's cameras, such skin
 # is just white 42 mm in front of the origin.
 EXPOSURE = 0.62
-WHITE = 255
 _SHADE_BITS = 8
 
 # Depth z is not linear across a triangle in the picture, but 1 / z is. So perspective-correct depth is interpolated as
@@ -32,7 +32,6 @@ _FAR_MM = DEPTH_OFFSET + MAX_STORED_DEPTH * DEPTH_STEP
 _MAX_NEARNESS = 2**23 - 4  # just under what a positive int32 holds above the shade
 _NEARNESS_GAIN = _MAX_NEARNESS / (1 / _NEAR_MM - 1 / _FAR_MM)
 
-Vector = tuple[float, float, float]
 _formula = register_jitable(forceinline=True, error_model="numpy")
 
 

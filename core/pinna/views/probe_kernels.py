@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP
+from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, WHITE
 from pinna.kernels import kernel
-from pinna.views.formulas import EXPOSURE, WHITE
+from pinna.views.formulas import EXPOSURE
 from pinna.views.probe_placement import GRAZING_COSINE
 
 _LEAST_DEPTH_MM = 1  # a probe that is no further ahead of a camera is out of its picture

@@ -4,8 +4,8 @@ import numpy as np
 
 from pinna.data.cameras import Cameras, millimetres
 from pinna.data.parameters import DEFAULT
-from pinna.geometry.normals import area_normals
-from pinna.rig.interface import Rig
+from pinna.geometry.normals import centres_and_normals
+from pinna.rig.interface import Rig, on_pinna
 from pinna.views.rasteriser import rasterise
 
 GRAZING_COSINE = 0.15  # between a probe's normal and its line of sight; a view that is more oblique is not used
@@ -16,15 +16,6 @@ _LEAST_VIEWS = 2  # of the study's 25 see each probe
 _NORMAL_WEIGHT_MM = 3.0  # probes spread over positions and normals, where a unit of normal counts for this much
 _SCALP_MM = 3.0  # how far beside the pinna the scalp still gets probes; scans end at different places beyond
 _SAGITTAL_AXES = [0, 2]  # x and z
-
-
-def centres_and_normals(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Centroids and unit normals, each (..., 3), of triangles given by their corners (..., 3, 3)."""
-    a, b, c = np.moveaxis(corners, -2, 0)
-    vertices = corners.reshape(-1, 3)
-    normals = area_normals(vertices, np.arange(len(vertices)).reshape(-1, 3)).reshape(a.shape)
-    areas = np.sqrt(np.einsum("...k,...k", normals, normals) + 1e-24)
-    return (a + b + c) / 3, normals / areas[..., None]
 
 
 def visibility(points: np.ndarray, normals: np.ndarray, rig: Rig, positions: np.ndarray) -> np.ndarray:
@@ -52,7 +43,7 @@ def visibility(points: np.ndarray, normals: np.ndarray, rig: Rig, positions: np.
 def _within_outline(points: np.ndarray, rig: Rig) -> np.ndarray:
     """(p,): whether points (p, 3), seen from the side, share a cell of a coarse grid with a vertex of the pinna."""
     outline = rig.vertices(DEFAULT)[:, _SAGITTAL_AXES]
-    is_pinna = rig.region_names[rig.regions] != "scalp"
+    is_pinna = on_pinna(rig)
 
     def cells(places: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(((places - outline.min(0)) / _SCALP_MM + 0.5).astype(int).T)

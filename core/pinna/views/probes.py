@@ -13,9 +13,10 @@ import numpy as np
 
 from pinna.data.cameras import Cameras
 from pinna.data.parameters import DEFAULT
+from pinna.geometry.normals import centres_and_normals
 from pinna.rig.interface import Rig
 from pinna.views.probe_kernels import Sight, depth_gaps, pool_depth, pool_grey
-from pinna.views.probe_placement import centres_and_normals, choose_faces, visibility
+from pinna.views.probe_placement import choose_faces, visibility
 
 COUNT = 512  # probes on a rig; with FEATURES, this sets the size of a stored cascade's input
 FEATURES = 3  # of each probe

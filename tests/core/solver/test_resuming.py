@@ -63,7 +63,7 @@ def test_a_stopped_solve_resumes_to_the_same_result(surface, in_step, monkeypatc
     with pytest.warns(pinna.PinnaWarning, match="found 3 of 8 solves"):
         resumed = solve(LOW, surface=str(surface), progress=reports.append)
     assert [(report.stage, report.done) for report in reports[:2]] == [("starting", 3), ("solving", 4)]
-    assert (reports[-1].done, reports[-1].total, reports[-1].share) == (8, 8, pytest.approx(1))
+    assert (reports[-1].done, reports[-1].total, reports[-1].fraction) == (8, 8, pytest.approx(1))
     assert solves_in(surface) == 8
     whole = solve(LOW).values
     assert np.array_equal(resumed.values, whole)
