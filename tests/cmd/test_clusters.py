@@ -12,8 +12,9 @@ distributed = pytest.importorskip("distributed")
 TORCHRUN = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
+    """A cluster for one test, since Dask does not always replace a worker that was killed."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "memory_limit": None}
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
         yield client
@@ -28,7 +29,6 @@ def run_losing_a_worker(shell, client, line):
             time.sleep(0.01)
         os.kill(pids[busy[0]], signal.SIGKILL)
     assert process.returncode == 0
-    client.wait_for_workers(2)
 
 
 def test_render(shell, client):
