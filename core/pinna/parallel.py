@@ -7,9 +7,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,31 +39,15 @@ def _openblas(modules: int) -> Any:
     return ThreadpoolController().select(internal_api="openblas")
 
 
-class _BlasLimit:
-    """OpenBLAS has one setting for the whole process, and tasks overlap in any order. The last to end restores it."""
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """For waiting on pinna's own threads, beside which those of numpy and SciPy would only spin.
 
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._users = 0
-        self._limits = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._limits.enter_context(_openblas(len(sys.modules)).limit(limits=1))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._limits.close()
-
-
-# A context or a decorator for work on pinna's own threads, beside which those of numpy and SciPy would only spin.
-one_blas_thread = _BlasLimit()
+    OpenBLAS has one setting for the whole process, so only the main thread changes it. Two threads could restore each
+    other's limit.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return nullcontext()
+    return _openblas(len(sys.modules)).limit(limits=1)
 
 
 @dataclass(frozen=True)
@@ -94,8 +79,14 @@ def ordered_map(
     """Like `map`, on threads, with at most `ahead` items (by default two a thread) taken before they are needed."""
     threads = threads or cores()
     pool = ThreadPoolExecutor(threads)
+    results = _in_order(pool, work, items, lambda: ahead or 2 * threads)
     try:
-        yield from _in_order(pool, one_blas_thread()(work), items, lambda: ahead or 2 * threads)
+        while True:
+            with one_blas_thread():  # but not while the caller has the result, and may have work for BLAS itself
+                following = list(islice(results, 1))
+            if not following:
+                return
+            yield following.pop()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -158,3 +158,30 @@ def test_a_warning_points_at_the_callers_line_unless_a_note_hears_it(tmp_path, r
     with warnings.catch_warnings(action="error", category=pinna.PinnaWarning):
         pinna.load(path, note=(notes := []).append)
     assert notes == [str(caught[0].message)]
+
+
+def test_a_long_table_is_one_group_under_its_inputs_name(tmp_path):
+    pinna.write(path := tmp_path / "long.h5", pinna.Table.of({"mean": row / 7} for row in range(5000)))
+    assert pinna.stats(pinna.read(path)).summary.columns["n"].tolist() == [5000]
+    found = pinna.stats([pinna.measurements(pinna.read(STORED / name)) for name in ("parameters.h5", "fit.h5")])
+    assert [group.name for group in found.groups] == ["parameters", "fit"]
+
+
+def test_a_head_with_axes_needs_the_second_format(tmp_path):
+    fits = fits_on(80, "a")
+    pinna.write(tmp_path / "a.h5", replace(fits, head=np.full(2, replace(fits.head[0], axes=np.eye(3)))))
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert file.attrs["format_version"] == 2
+
+
+def test_packed_pictures_serve_as_arrays():
+    views = pinna.load(io.BytesIO((STORED / "views.h5").read_bytes()))
+    assert np.array_equal(views.image[-1], np.asarray(views.image)[9])
+    assert 170 < np.nanmedian(pinna.millimetres(views.depth)) < 210
+
+
+def test_a_surface_file_that_cannot_be_written_is_refused_before_the_solve(tmp_path):
+    settings, reports = pinna.Settings(frequencies=(200,), keep_mesh=True), []
+    with pytest.raises(pinna.PinnaError, match="folder is missing"):
+        pinna.hrtf(pinna.read(STORED / "head.h5"), settings, surface=tmp_path / "no/s.h5", progress=reports.append)
+    assert [report.stage for report in reports] == ["grading"]

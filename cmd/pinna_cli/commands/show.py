@@ -23,7 +23,7 @@ def run(
     """Describe files with their history, and draw them.
 
     Views become a contact sheet, parameters and meshes shaded ears, tables box plots, networks loss curves,
-    and SOFA files maps of the median and the horizontal plane. Many files, or a folder of them, share one picture.
+    and SOFA files maps of the median and the horizontal plane. The ears or tables of many files share one picture.
 
     Example: pinna sample -n 1 | pinna show -o ear.png
     """

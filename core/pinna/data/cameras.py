@@ -96,6 +96,7 @@ def check_positions(positions: np.ndarray) -> None:
 
 def millimetres(depth: np.ndarray) -> np.ndarray:
     """Stored `depth` as float32 mm along the camera's axis, NaN in the background."""
+    depth = np.asarray(depth)
     return np.where(depth > 0, np.float32(DEPTH_OFFSET) + np.float32(DEPTH_STEP) * depth, np.float32("nan"))
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from pinna.data.record import Record
@@ -29,6 +30,7 @@ class Histories:
 
     def __init__(self) -> None:
         self._seen: dict[tuple[str, ...], None] = {}
+        self._sources: set[str] = set()
 
     def add(self, history: tuple[str, ...]) -> None:
         self._seen[history] = None
@@ -36,7 +38,13 @@ class Histories:
     def noting(self, records: Iterable[Passing]) -> Iterator[Passing]:
         for record in records:
             self.add(record.history)
+            self._sources.add(record.source)
             yield record
+
+    def stamped(self, result: Passing) -> Passing:
+        """The result with their histories, and under their name if all came from one source."""
+        source = next(iter(self._sources)) if len(self._sources) == 1 else result.source
+        return replace(result, history=self.merged, source=source)
 
     @property
     def merged(self) -> tuple[str, ...]:

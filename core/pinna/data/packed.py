@@ -7,6 +7,7 @@ follows each. HDF5 stops reading before it, and it lets a chunk be checked and c
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
@@ -85,7 +86,10 @@ class Packed:
     def __len__(self) -> int:
         return len(self.chunks)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Packed":
+    def __getitem__(self, rows: int | slice | np.ndarray) -> Any:
+        """Some rows, still compressed, or one ear's pictures as an array."""
+        if isinstance(rows, int | np.integer):
+            return next(iter(self[np.array([rows])]))
         return Packed(tuple(self.chunks[row] for row in np.arange(len(self))[rows]), self.item, self.dtype)
 
     def __iter__(self) -> Iterator[np.ndarray]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pinna.aliases import Note
 from pinna.data.joining import join
 from pinna.data.record import Record
+from pinna.data.table import Table
 from pinna.errors import PinnaError, check_choice, plural, warn
 from pinna.files import store
 from pinna.files.names import HDF5_FORMATS, MESH_FORMATS, TEXT_FORMATS, format_of
@@ -18,7 +19,7 @@ Preferences = tuple[tuple[str, ...], ...]  # sets of formats
 _OWN_FORMATS = *HDF5_FORMATS, "stream"
 # A folder stands for the first of these that it has. Fits often lie beside their scans and tables.
 IN_A_FOLDER: Preferences = _OWN_FORMATS, MESH_FORMATS, ("csv", "tsv", "jsonl")
-WITH_SOFA: Preferences = _OWN_FORMATS, ("sofa",), *IN_A_FOLDER[1:]  # for those who also read HRTFs
+WITH_SOFA: Preferences = (*_OWN_FORMATS, "sofa"), *IN_A_FOLDER[1:]  # for those who also read HRTFs
 
 
 def is_foreign(place: Place) -> bool:
@@ -38,7 +39,7 @@ def is_views_folder(path: Path) -> bool:
 
 def files_in(folder: Path, preferences: Preferences) -> tuple[list[Path], list[Path]]:
     """The files that a folder stands for, sorted by name, and the others that could be read."""
-    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    files = sorted(path for path in folder.iterdir() if not path.is_dir() and not path.name.startswith("."))
     by_kind = ([path for path in files if format_of(path) in forms] for forms in preferences)
     chosen, *others = [paths for paths in by_kind if paths] or [[]]
     return chosen, [path for paths in others for path in paths]
@@ -65,6 +66,12 @@ def each_input(
     if not found:
         raise PinnaError("there is no input; name a file or a folder")
     return found
+
+
+def _with_whole_tables(batches: Iterator[Record]) -> Iterator[Record]:
+    """One file's batches. A table comes in one piece, as it does from text, since its parts would pass for groups."""
+    for batch in batches:
+        yield join([batch, *batches]) if isinstance(batch, Table) else batch
 
 
 @dataclass(frozen=True)
@@ -94,7 +101,7 @@ class Formats:
     def _by_content(self, place: Place) -> Iterator[Record]:
         with store.peeked(place) as (file, source, is_ours):
             if is_ours or not self._may_be_text(place):
-                yield from store.read(file, source)
+                yield from _with_whole_tables(store.read(file, source))
             elif self._text_holds_parameters(place):
                 from pinna.exchange.parameter_tables import parameters_from
 
@@ -130,9 +137,9 @@ def read(
     text: str = "auto",
     note: Note = warn,
 ) -> Iterator[Record]:
-    """The records in one or more inputs, a few megabytes at a time.
+    """The records in one or more inputs, a few megabytes or a whole table at a time.
 
-    An input is a name, or a buffered binary file. It may be pinna's HDF5 or stream, a mesh file, a table, a .blend with
+    An input is a name, or a binary file. It may be pinna's HDF5 or stream, a mesh file, a table, a .blend with
     a posed rig, or a folder of PNG and EXR views. Any other folder stands for its files of HDF5 or, failing those, its
     meshes or tables.
 

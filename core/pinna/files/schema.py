@@ -11,8 +11,8 @@ from pinna.files.heads import head_number_of
 
 # A file gets the lowest version that can hold it, so that earlier releases read all that they can.
 FIRST_VERSION = 1
-SEVERAL_HEADS_VERSION = 2  # for fits that are not all of one head
-NEWEST_VERSION = SEVERAL_HEADS_VERSION
+HEADS_VERSION = 2  # for fits that are not all of one head, or whose head has its axes
+NEWEST_VERSION = HEADS_VERSION
 
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
 CAMERA_FILE = "cameras.json"  # in a folder of views

@@ -1,5 +1,6 @@
 """Reading and writing pinna's data, whether it is a plain file or a stream, named or already open."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
@@ -18,7 +19,7 @@ from pinna.files.shield import Shielded, uninterrupted
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _END_ADDRESS_AT = {0: 40, 1: 44, 2: 28}  # bytes into the superblock, by its version; later ones are as version 2
-Place = str | Path | IO[bytes]  # an open file must be buffered
+Place = str | Path | IO[bytes]  # an open file must be buffered, as `open` gives it
 
 
 def write_into(file: Path | int, batches: Iterable[Record]) -> int:
@@ -56,6 +57,8 @@ def peeked(place: Place, source: str | None = None) -> Iterator[tuple[IO[bytes],
     source = source or (str(place) if isinstance(place, str | Path) else "the input")
     with hdf5.reading(source), ExitStack() as stack:
         file = stack.enter_context(open(place, "rb")) if isinstance(place, str | Path) else place
+        if isinstance(file, io.BytesIO):  # which alone among binary files cannot peek
+            file = io.BufferedReader(io.BytesIO(file.read()))
         first = file.peek(1)[:1]  # type: ignore[attr-defined]
         yield file, source, first == HDF5_MAGIC[:1]
 

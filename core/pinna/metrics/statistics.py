@@ -123,7 +123,7 @@ def _table(rows: list[Row]) -> Table | None:
 
 
 def stats(inputs: Records, metrics: Sequence[str] = (), note: Note = warn) -> Statistics:
-    """Summarise whole tables and stored networks, as `load` or `score` gives them, and test their differences.
+    """Summarise tables and stored networks, and test their differences.
 
     Each table is one group, or one for each network that it names. Groups meet in two-sided t-tests for independent
     samples, and in paired ones where their ids match. `metrics` are columns: by default hausdorff, mean and median, or

@@ -46,6 +46,8 @@ def _draw_records(records: Sequence[Record], path: Path, rig: Rig | None) -> Non
         draw(path, stats(records, note=ignore))
     elif isinstance(first, Views):
         sheets = [pictures.contact_sheet(record.require(Views)) for record in records]
+        if len(sheets) > 1:
+            sheets = [pictures.titled(sheet, f"{views.source}: {views.id[0]}") for sheet, views in zip(sheets, records)]
         pictures.save(pictures.sheet(sheets, 1), path)
     else:
         ears = [ear for record in records for ear in _captioned(record.require(Ears, Meshes), rig)]

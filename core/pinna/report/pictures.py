@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from pinna.data.cameras import DISTANCE_MM, Cameras, millimetres
@@ -19,6 +19,7 @@ from pinna.views.rasteriser import rasterise
 TILE = 384  # pixels a side
 OVERSAMPLING = 2  # smooths the edges
 SHEET_PIXELS = 800  # across the views of one ear
+TITLE_PIXELS = 22
 SIDE = 90, 0  # azimuth and elevation
 ANGLES = (35, 0), SIDE, (130, -25), (175, 0)  # front, side, from below and back
 
@@ -70,8 +71,14 @@ def caption(tile: Image.Image, text: str, ink: str = "black") -> Image.Image:
     return tile
 
 
+def titled(picture: Image.Image, text: str) -> Image.Image:
+    """With a white strip above it, which holds the text."""
+    return caption(ImageOps.expand(picture, (0, TITLE_PIXELS, 0, 0), "white"), text)
+
+
 def sheet(tiles: Sequence[Image.Image], columns: int) -> Image.Image:
-    width, height = tiles[0].size
+    width = max(tile.width for tile in tiles)
+    height = max(tile.height for tile in tiles)
     columns = min(columns, len(tiles))
     picture = Image.new("RGB", (columns * width, math.ceil(len(tiles) / columns) * height), "white")
     for index, tile in enumerate(tiles):

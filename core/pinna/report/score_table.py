@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from pinna.aliases import Note
@@ -69,4 +68,4 @@ def score(
 
         top = write_error_mesh(error_mesh, worst.pair, surface)
         note(f"{error_mesh} shows {worst.pair.labels['id']}, from violet at 0 to yellow at {top:.3g} mm")
-    return replace(table, history=histories.merged)
+    return histories.stamped(table)

@@ -4,7 +4,7 @@ Heights run along the ear's long axis, widths across it, and depths along y.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -132,4 +132,4 @@ def measurements(batches: Records, rig: Rig | None = None) -> Table:
     """
     histories = Histories()
     rows = (row for batch in histories.noting(batches_of(batches)) for row in _measured_rows(batch.require(Ears), rig))
-    return replace(Table.of(rows), history=histories.merged)
+    return histories.stamped(Table.of(rows))

@@ -8,23 +8,24 @@ from pinna.aliases import Note
 from pinna.data.head import Head
 from pinna.data.joining import only_ear
 from pinna.data.meshes import Meshes
-from pinna.data.record import Record
+from pinna.data.record import Records, batches_of
 from pinna.errors import PinnaError, check_choice, warn
 from pinna.files.mesh_reading import MILLIMETRES
 from pinna.heads.checking import with_microphones
 
 
-def as_head(given: Head | Record) -> Head:
-    """A head itself, or the one that a record holds."""
+def as_head(given: Head | Records) -> Head:
+    """A head itself, or the one that some records hold."""
     if isinstance(given, Head):
         return given
-    if not isinstance(given, Meshes):
-        raise PinnaError(f"{given.source} holds {given.contents}, but this needs a head; `head()` makes that")
-    return Head.of(only_ear([given], "a head", "give one head"))
+    record = only_ear(batches_of(given), "a head", "give one head")
+    if not isinstance(record, Meshes):
+        raise PinnaError(f"{record.source} holds {record.contents}, but this needs a head; `head()` makes that")
+    return Head.of(record)
 
 
 def place_microphones(
-    head: Head | Record, points: Sequence[Sequence[float]] | np.ndarray, units: str = "mm", note: Note = warn
+    head: Head | Records, points: Sequence[Sequence[float]] | np.ndarray, units: str = "mm", note: Note = warn
 ) -> Head:
     """A head with microphones at given points, in place of any that it has.
 

@@ -12,9 +12,11 @@ from pinna.aliases import Note
 from pinna.cluster import cluster
 from pinna.data.head import Head
 from pinna.data.hrtf import Hrtf
-from pinna.data.record import Record
+from pinna.data.joining import only_ear
+from pinna.data.record import Records, batches_of
 from pinna.data.surface import StoredSolution
 from pinna.errors import PinnaError, check_choice, ignore, warn
+from pinna.files.atomic import refuse_output
 from pinna.files.grids import source_positions
 from pinna.gpu import DEVICES, own_kernels_on_gpu
 from pinna.heads.checking import checked
@@ -67,7 +69,7 @@ def _finish(
 
 
 def hrtf(
-    head: Head | Record,
+    head: Head | Records,
     settings: Settings | None = None,
     ear: str = "both",
     positions: np.ndarray | str | Path | None = None,
@@ -84,7 +86,7 @@ def hrtf(
 ) -> Hrtf:
     """Calculate a head's HRTFs with the boundary-element method.
 
-    `head` is a `Head`, or what `load` gives for a head's file or for a surface file. A surface solution has its own
+    `head` is a `Head`, or what `read` gives for a head's file or for a surface file. A surface solution has its own
     settings, and gives any directions with no new solve. If it is unfinished, it is finished first.
     `settings` say what is solved, by default impulse responses up to 20 kHz. `ear` is "left", "right" or "both".
     `positions` are the sources: rows (n, 3) of azimuth and elevation in degrees and the radius in metres, a SOFA or CSV
@@ -103,6 +105,8 @@ def hrtf(
     check_choice("device", device, DEVICES)
     if not scheduler:
         own_kernels_on_gpu(device)  # a device that cannot be used is refused before any work
+    if not isinstance(head, Head):
+        head = only_ear(batches_of(head), "a head", "give one head")
     if resume and surface is None and not isinstance(head, StoredSolution):
         raise PinnaError("`resume` has no file to continue from; name it as `surface`")
     path = None if surface is None else Path(surface)
@@ -124,6 +128,8 @@ def hrtf(
             solution = Solution.planned(head, settings, note)
 
     if not solution.is_finished:
+        if path:
+            refuse_output(path, force=True, inputs=[])  # the first save would be too late to find out
         limit_bytes = memory * 1e9 if memory else None
         with cluster(scheduler, note) as workers:
             _finish(solution, Simulation(solution, limit_bytes, device, workers), path, progress)

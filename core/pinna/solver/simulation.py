@@ -81,9 +81,8 @@ def _solved_on_worker(sweep: Sweep, split: EwaldSplit, settings: Settings, devic
     if solver != solver_name():
         raise PinnaError(f"a worker has {solver_name()}, and this machine {solver}; install the same pinna on all")
     sweep = sweep.alone()  # what has crossed the network may be read-only
-    with one_blas_thread():
-        for _ in sweep.solve(_solver_for(sweep.band, split, device), settings):
-            pass
+    for _ in sweep.solve(_solver_for(sweep.band, split, device), settings):
+        pass
     return sweep.band.pressure
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from numba import cuda, float32
+from numba.extending import register_jitable
 
 from pinna.data.cameras import Cameras
 from pinna.data.meshes import check_mesh
@@ -21,7 +22,7 @@ from pinna.rig.template import Template
 from pinna.views.formulas import ScreenVertex, fragment, normal_component, project, unpack, view_of
 from pinna.views.rasteriser import Pictures, check_cameras
 
-_BLOCKS_AND_THREADS = (1, 2) if SIMULATED else (2048, 256)  # the simulator starts a Python thread for each thread
+_BLOCKS_AND_THREADS = (2, 1) if SIMULATED else (2048, 256)  # the simulator's threads of one block fight over its locks
 
 
 @cuda.jit
@@ -60,12 +61,12 @@ def _project_vertices(vertices: np.ndarray, normals: np.ndarray, cameras: tuple,
         numbers[0], numbers[1], numbers[2], numbers[3] = project(point, normal, view)
 
 
-@cuda.jit(device=True)
+@register_jitable
 def _screen_vertex(numbers: np.ndarray) -> ScreenVertex:
     return ScreenVertex(numbers[0], numbers[1], numbers[2], numbers[3])
 
 
-@cuda.jit(device=True)
+@register_jitable
 def _covered(a: float, b: float, c: float, size: int) -> tuple[int, int]:
     """The start and stop of the picture's columns or rows that three corners with these columns or rows can cover."""
     first = int(math.ceil(min(a, b, c)))  # noqa: RUF046, since CUDA rounds to a float
