@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -39,15 +39,16 @@ def _openblas(modules: int) -> Any:
     return ThreadpoolController().select(internal_api="openblas")
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """For waiting on pinna's own threads, beside which those of numpy and SciPy would only spin.
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A context or a decorator for work on pinna's own threads, beside which those of numpy and SciPy would only spin.
 
     OpenBLAS has one setting for the whole process, so only the main thread changes it. Two threads could restore each
     other's limit.
     """
-    if threading.current_thread() is not threading.main_thread():
-        return nullcontext()
-    return _openblas(len(sys.modules)).limit(limits=1)
+    is_main = threading.current_thread() is threading.main_thread()
+    with _openblas(len(sys.modules)).limit(limits=1) if is_main else nullcontext():
+        yield
 
 
 @dataclass(frozen=True)

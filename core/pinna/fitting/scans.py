@@ -14,7 +14,7 @@ from pinna.fitting.locating import may_be_head
 from pinna.fitting.scale import ears_and_unit, ears_at_any_scale, pinna_height
 from pinna.fitting.seating import Angles, head_axes
 from pinna.geometry.mesh import Mesh
-from pinna.parallel import ordered_map
+from pinna.parallel import one_blas_thread, ordered_map
 from pinna.rig.interface import Rig, anatomy_of, default_rig, matching_rig
 
 
@@ -44,6 +44,7 @@ def _note_guesses(ear: Fit, name: str, note: Note) -> None:
         note(f"assumed how the {ear.side} ear of {name} sits on its head; give `rotation` and `flare` if you know them")
 
 
+@one_blas_thread()
 def fit(
     scan: Mesh,
     side: str = "both",

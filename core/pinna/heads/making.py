@@ -18,6 +18,7 @@ from pinna.geometry.validity import self_intersections
 from pinna.heads import skulls
 from pinna.heads.placing import Ear, Placement, on_scan, on_smooth_head
 from pinna.heads.stitching import stitched
+from pinna.parallel import one_blas_thread
 from pinna.rig.interface import Rig, matching_rig
 from pinna.rig.meshing import left_meshes
 
@@ -93,6 +94,7 @@ def _with_both_ears(placement: Placement, note: Note) -> Placement:
     return replace(placement, ears={side: ear, missing: ear.mirrored()})
 
 
+@one_blas_thread()
 def head(
     batches: Records,
     width: float | None = None,

@@ -8,6 +8,7 @@ from pinna.data.table import Table
 from pinna.errors import PinnaError, warn
 from pinna.files.sound_folders import sound_files
 from pinna.files.sounds import read_sound
+from pinna.parallel import one_blas_thread
 from pinna.sound.metrics import Features, Figures, Metrics, mean_of
 
 MOST_HELD = 100  # clips whose features stay in memory, at 13 MB for each channel
@@ -56,6 +57,7 @@ def _compare_pairs(
     return rows, list(clips_a.values()), list(clips_b.values())
 
 
+@one_blas_thread()
 def compare_sounds(
     a: str | Path, b: str | Path, metrics: Metrics | None = None, each: bool = False, note: Note = warn
 ) -> Table:

@@ -19,6 +19,7 @@ from pinna.errors import PinnaError, ignore, warn
 from pinna.files.ranks import Ranks, checked_ranks, read_ranks
 from pinna.files.sound_folders import LEAST_SETTINGS, recordings
 from pinna.files.sounds import read_sound
+from pinna.parallel import one_blas_thread
 from pinna.sound import protocol, textures
 from pinna.sound.metrics import Metrics
 from pinna.sound.protocol import INSTANCES, SETTINGS, Series, Status
@@ -191,6 +192,7 @@ def _check_count(name: str, count: int | None, least: int) -> None:
         raise PinnaError(f"`{name}` is {count}; give {least} or more")
 
 
+@one_blas_thread()
 def sensitivity(
     subject: Stored | list[Stored],
     control: str | None = None,
