@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pinna.errors import PinnaError, check_choice
 
 if TYPE_CHECKING:
+    import numpy as np
     import torch
 
 DEVICES = "auto", "cpu", "cuda"
@@ -44,6 +45,14 @@ def gpu() -> "torch.device":
     if reason := why_no_gpu():
         raise PinnaError(f"{reason}; install a driver and a torch that suit the GPU, or use `device='cpu'`")
     return torch.device("cuda", torch.cuda.current_device())
+
+
+def sent(array: "np.ndarray", device: "torch.device") -> "torch.Tensor":
+    """An array as a tensor on a device. It goes through pinned memory, or the host would wait for the GPU."""
+    import torch
+
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 @contextmanager

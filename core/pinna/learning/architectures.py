@@ -35,6 +35,8 @@ class Architecture:
     reads_on_host: bool = False
     # A batch may leave some weights without a gradient, which the processes of torchrun must then look for.
     leaves_weights_unused: bool = False
+    # It is a `Stacked` whose layers never wait for the GPU, so that a pass through them can be recorded and replayed.
+    replays: bool = False
     # Whoever trains it on a CPU is told how long the study's recipe would take there.
     trains_slowly_on_cpu: bool = True
 
@@ -53,8 +55,8 @@ def swin_xt(channels: int, size: int, outputs: int) -> nn.Module:
 
 
 ARCHITECTURES = {
-    "cnn-reg": Architecture(partial(stacked.Stacked, cnn_reg)),
-    "swin-xt": Architecture(partial(stacked.Stacked, swin_xt), bytes_per_pixel=3000),
+    "cnn-reg": Architecture(partial(stacked.Stacked, cnn_reg), replays=True),
+    "swin-xt": Architecture(partial(stacked.Stacked, swin_xt), bytes_per_pixel=3000, replays=True),
     "cascade": Architecture(
         cascade.Cascade,
         defaults={"epochs": 12, "ears": 3600, "learning_rate": 0.01},

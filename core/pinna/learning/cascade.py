@@ -25,6 +25,7 @@ from pinna.data.parameters import DEFAULT, HIGH, LOCATIONS, LOW, REACH
 from pinna.errors import PinnaError
 from pinna.learning.cascade_inputs import CONDITIONS, SUMMARIES, Estimate, Observation, observe, summary
 from pinna.learning.model import Minibatch, Model, Task
+from pinna.learning.muon import Muon
 from pinna.views.probes import COUNT, FEATURES, Probes, probes_of
 
 STAGE_WIDTH = 224  # the size of a stored network grows with it
@@ -136,7 +137,7 @@ class Cascade(Model):
 
     def optimiser(self, learning_rate: float) -> torch.optim.Optimizer:
         """Neighbouring probes say nearly the same, which slows Adam. Muon's orthogonal steps do not mind."""
-        return torch.optim.Muon(self.parameters(), learning_rate, weight_decay=0.0, momentum=MOMENTUM)
+        return Muon(self.parameters(), learning_rate, MOMENTUM)
 
     def _metric(self, chain: Chain) -> np.ndarray:
         """M (k, k)."""

@@ -33,6 +33,8 @@ class Examples(Protocol):
     bounds: np.ndarray  # (2, 144): the lowest and highest parameters in training
     counts: dict[str, int]  # ears an epoch, in each split
     digest: str  # tells a resumed run that these are the same ears
+    repeats: bool  # every epoch has the same ears
+    on_gpu: bool  # the pictures are made there
 
     def fetch(self, split: str, epoch: int, batch: np.ndarray, rows: slice) -> Minibatch:
         """Some rows of a batch, which holds ascending indices into the split."""
@@ -45,6 +47,9 @@ def _range_of(parameters: np.ndarray) -> np.ndarray:
 
 class Stored:
     """A dataset's ears, read from disk when they are needed."""
+
+    repeats = True
+    on_gpu = False
 
     def __init__(self, reader: Reader, depth: bool) -> None:
         if not len(reader):
@@ -92,6 +97,8 @@ class Stored:
 class Rendered:
     """New training ears in every epoch, and the same validation ears. Each follows from the seed and its number."""
 
+    repeats = False
+
     def __init__(self, recipe: Recipe, rig: Rig | None = None, device: str = "auto") -> None:
         self._recipe = recipe
         self._rig = rig or default_rig()
@@ -113,6 +120,7 @@ class Rendered:
 
             choose_device(device)  # under torchrun, this makes the process's own GPU the current one
             self._gpu_renderer = Renderer()
+        self.on_gpu = self._gpu_renderer is not None
 
     def _drawn(self, distribution: sampling.Distribution, stream: int, number: int) -> np.ndarray:
         return distribution.draw(self._recipe.seed, number, number + 1, stream)[0]

@@ -31,11 +31,25 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Picked:
+    """Some ears of a dataset's pictures, which stay where they are."""
+
+    pictures: torch.Tensor  # (all ears, views, size, size)
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> "Picked":
+        return Picked(self.pictures, self.rows[rows])
+
+
+@dataclass(frozen=True)
 class Minibatch:
     """The ears that go through a model together.
 
-    `image` and `depth` are (n, views, size, size) in their stored encoding: as arrays, tensors or still packed.
-    Training adds the true `parameters` (n, 144), and each ear's own random numbers from 0 to 1 as `draws`
+    `image` and `depth` are (n, views, size, size) in their stored encoding: as arrays, tensors, `Picked` or still
+    packed. Training adds the true `parameters` (n, 144), and each ear's own random numbers from 0 to 1 as `draws`
     (n, DRAWS_PER_EAR).
     """
 

@@ -17,6 +17,8 @@ from pinna.parallel import rank_and_size
 _OVER_PIXELS_AND_EARS = 0, 2, 3  # the axes of (ears, channels, height, width) over which batch norm averages
 _DEFAULT_MOMENTUM = 0.1  # torch's
 
+Number = float | torch.Tensor
+
 
 class _AllReduce(torch.autograd.Function):
     """The sum over all processes. Its gradient is the sum of theirs."""
@@ -113,11 +115,11 @@ class ProcessGroup:
             return self.loss.no_sync()
         return nullcontext()
 
-    def total(self, *values: float) -> list[float]:
-        """Each value's sum over all processes."""
+    def total(self, *values: Number) -> list[Number]:
+        """Each value's sum over all processes. One alone leaves a tensor unread."""
         if self.size == 1:
             return list(values)
-        sums = torch.tensor(values, dtype=torch.float64, device=self._device)
+        sums = torch.tensor([float(value) for value in values], dtype=torch.float64, device=self._device)
         distributed.all_reduce(sums)
         return sums.tolist()
 

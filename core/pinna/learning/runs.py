@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from pinna.learning.training import Training
 
 CHECKPOINT_SECONDS = 300  # within an epoch; this is about the most work that a crash can lose
-CHECKPOINT_TIME_SHARE = 0.03  # an epoch's end is not saved if saving would then take more than this of the time
+CHECKPOINT_TIME_SHARE = 0.01  # an epoch's end is not saved if saving would then take more than this of the time
 
 AnyDataset = str | Path | IO[bytes] | Records
 

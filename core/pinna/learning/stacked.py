@@ -1,23 +1,25 @@
 """The study's way: all views stacked as the channels of one picture, and a Huber loss on the parameters."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import huber_loss
+from torch.nn.functional import huber_loss, pad
 
 from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM, WHITE, Cameras
 from pinna.data.parameters import DEFAULT, REACH
-from pinna.learning.devices import mixed_precision
-from pinna.learning.model import Minibatch, Model, Task
+from pinna.gpu import sent
+from pinna.learning.devices import fast_dtype, mixed_precision, trains_with_triton
+from pinna.learning.model import Minibatch, Model, Picked, Task
 
 # Added in quadrature to each pixel's standard deviation, so that pixels which hardly vary are not amplified.
 GREY_FLOOR = 8 / WHITE
 DEPTH_FLOOR = 0.5 / DISTANCE_MM
 # Of one view, over all ears that are predicted together. More make larger matrix products, and need more memory.
 _PIXELS_AT_ONCE = {"cpu": 1 << 16, "cuda": 1 << 20}
+_CHANNEL_MULTIPLE = 8  # cuDNN's matrix kernels need this of their input, and first copy any other
 
 
 def ears_at_once(cameras: Cameras, device: torch.device, refine: bool) -> int:
@@ -43,10 +45,34 @@ class DropPath(nn.Module):
         return x * gains.to(x).view(-1, *other_axes)
 
 
+class Entrance(nn.Conv2d):
+    """A first convolution that passes over channels beyond its own, so that a GPU's input can be padded."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        spare = x.shape[1] - self.in_channels
+        weight = pad(self.weight, (0, 0, 0, 0, 0, spare)) if spare else self.weight
+        return self._conv_forward(x, weight, self.bias)
+
+
+class Batch(NamedTuple):
+    """A minibatch as tensors on a model's device."""
+
+    image: torch.Tensor  # (n or more, views, size, size)
+    depth: torch.Tensor | None
+    rows: torch.Tensor  # (n,): its own among those pictures
+    targets: torch.Tensor | None  # (n, outputs)
+    draws: torch.Tensor | None  # (n, DRAWS_PER_EAR)
+
+
 def _tensor(pictures: Any, device: torch.device) -> torch.Tensor:
-    if not isinstance(pictures, torch.Tensor):
-        pictures = torch.from_numpy(np.asarray(pictures))
-    return pictures.to(device)
+    if isinstance(pictures, Picked):
+        return pictures.pictures
+    return pictures.to(device) if isinstance(pictures, torch.Tensor) else sent(np.asarray(pictures), device)
+
+
+def _own(pictures: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    """A batch's rows, which ascend. torch cannot index 16-bit numbers without a sign, but it can their bytes."""
+    return pictures if len(pictures) == len(rows) else pictures.view(torch.uint8)[rows].view(pictures.dtype)
 
 
 class Stacked(Model):
@@ -65,20 +91,36 @@ class Stacked(Model):
         self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.register_buffer("mean", torch.zeros(task.channels, size, size))
         self.register_buffer("deviation", torch.ones(task.channels, size, size))
+        has_entrance = any(isinstance(module, Entrance) for module in self.layers.modules())
+        self._padded_channels = task.channels + (-task.channels % _CHANNEL_MULTIPLE if has_entrance else 0)
 
-    def channels(self, ears: Minibatch) -> torch.Tensor:
+    def batch(self, ears: Minibatch) -> Batch:
+        device = self.device
+        rows = ears.image.rows if isinstance(ears.image, Picked) else np.arange(len(ears))
+        targets = None
+        if ears.parameters is not None:
+            targets = sent(((ears.parameters - DEFAULT) / REACH)[:, self.task.outputs].astype(np.float32), device)
+        return Batch(
+            image=_tensor(ears.image, device),
+            depth=_tensor(ears.depth, device) if self.task.depth else None,
+            rows=sent(rows, device),
+            targets=targets,
+            draws=None if ears.draws is None else sent(ears.draws, device),
+        )
+
+    def channels(self, batch: Batch) -> torch.Tensor:
         """The study's input (n, channels, size, size): grey from 0 to 1, then depth, with the background at 0.
 
         Depth z goes in as 1 − z / r, where r is the cameras' nominal distance. It is stored as c with
         z = offset + step c, so that is −(c + (offset − r) / step) step / r wherever c is not 0.
         """
-        views = len(ears.cameras)
-        x = torch.empty((len(ears), *self.mean.shape), device=self.device)
-        x[:, :views].copy_(_tensor(ears.image, self.device)).div_(WHITE)
-        if self.task.depth:
-            depth = x[:, views:].copy_(_tensor(ears.depth, self.device))
+        views = len(self.task.cameras)
+        x = torch.empty((len(batch.rows), *self.mean.shape), device=self.device)
+        x[:, :views].copy_(_own(batch.image, batch.rows)).div_(WHITE)
+        if batch.depth is not None:
+            depth = x[:, views:].copy_(_own(batch.depth, batch.rows))
             foreground = depth.sign()
-            depth.addcmul_(foreground, depth.new_tensor((DEPTH_OFFSET - DISTANCE_MM) / DEPTH_STEP))
+            depth.add_(foreground, alpha=(DEPTH_OFFSET - DISTANCE_MM) / DEPTH_STEP)
             depth.mul_(-DEPTH_STEP / DISTANCE_MM)
         return x
 
@@ -88,7 +130,7 @@ class Stacked(Model):
         total = torch.zeros_like(self.mean, dtype=torch.float64)
         squares = torch.zeros_like(total)
         for minibatch in ears:
-            for x in self.channels(minibatch):
+            for x in self.channels(self.batch(minibatch)):
                 count += 1
                 total.add_(x)
                 squares.addcmul_(x, x)
@@ -98,22 +140,33 @@ class Stacked(Model):
         floors = floors[: self.task.channels, None, None].to(total)
         self.deviation.copy_((variance + floors**2).sqrt())
 
-    def forward(self, ears: Minibatch) -> torch.Tensor:
-        x = self.channels(ears).sub_(self.mean).div_(self.deviation)
-        return self.layers(x.contiguous(memory_format=torch.channels_last)).float()
+    def standardised(self, batch: Batch) -> torch.Tensor:
+        """The layers' input, with the channels last in memory."""
+        if trains_with_triton(self.device):
+            from pinna.learning.triton_input import standardised
 
-    def loss(self, ears: Minibatch) -> torch.Tensor:
-        if ears.draws is not None:
+            pictures = batch.image, batch.depth, batch.rows
+            return standardised(*pictures, self.mean, self.deviation, self._padded_channels, fast_dtype(self.device))
+        x = self.channels(batch).sub_(self.mean).div_(self.deviation)
+        return x.contiguous(memory_format=torch.channels_last)
+
+    def loss_of(self, batch: Batch, layers: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+        """`loss`, through its own layers or a compiled form of them. The host waits for nothing here."""
+        assert batch.targets is not None
+        if batch.draws is not None:
             drop_paths = (module for module in self.modules() if isinstance(module, DropPath))
-            for drop_path, draws in zip(drop_paths, torch.from_numpy(ears.draws.T).to(self.device)):
+            for drop_path, draws in zip(drop_paths, batch.draws.T):
                 drop_path.draws = draws
         with mixed_precision(self.device):
-            answers = self(ears)
-        targets = ((ears.parameters - DEFAULT) / REACH)[:, self.task.outputs]
-        return huber_loss(answers, answers.new_tensor(targets))
+            answers = layers(self.standardised(batch))
+        return huber_loss(answers.float(), batch.targets)
+
+    def loss(self, ears: Minibatch) -> torch.Tensor:
+        return self.loss_of(self.batch(ears), self.layers)
 
     def answer(self, ears: Minibatch) -> np.ndarray:
         outputs = self.task.outputs
+        answers = self.layers(self.standardised(self.batch(ears)))
         parameters = np.tile(self.task.centre, (len(ears), 1))
-        parameters[:, outputs] = DEFAULT[outputs] + REACH[outputs] * self(ears).cpu().numpy()
+        parameters[:, outputs] = DEFAULT[outputs] + REACH[outputs] * answers.cpu().numpy()
         return parameters

@@ -6,10 +6,11 @@ import torch
 from timm import layers as timm_layers
 from timm.models.swin_transformer_v2 import SwinTransformerV2, WindowAttention
 from torch import nn
-from torch.nn.functional import linear, pad, scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from pinna.learning.attention import HEAD_DIMENSIONS, Attention
-from pinna.learning.stacked import DropPath
+from pinna.learning.devices import trains_with_triton
+from pinna.learning.stacked import DropPath, Entrance
 
 _LAST_TOKEN_PIXELS = 16  # a side of the last stage's tokens: patches of 4, merged twice
 _FUSED_DIMENSIONS = 8  # the smallest head that torch's fused GPU kernels take
@@ -35,6 +36,15 @@ def attend_padded(
     return outputs[..., :HEAD_DIMENSIONS].reshape(-1, heads, tokens, HEAD_DIMENSIONS).mT
 
 
+def _attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, bias: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """By the kernel that suits the device."""
+    if trains_with_triton(q.device):
+        from pinna.learning.triton_attention import attend
+
+        return attend(q, k, v, bias, mask, torch.bfloat16)
+    return (attend_padded if q.is_cuda else Attention.apply)(q, k, v, bias, mask)
+
+
 def _with_length(vectors: torch.Tensor, length: torch.Tensor | float) -> torch.Tensor:
     """Vectors (windows, heads, 3, tokens), each scaled to this length."""
     squared_norms = vectors.square().sum(2, keepdim=True).clamp_min(_LEAST_SQUARED_NORM)
@@ -57,15 +67,16 @@ class ThinAttention(WindowAttention):
     def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         """x and the result: (windows, tokens, channels). mask: (windows of one picture, query, key)."""
         windows, tokens, _ = x.shape
-        qkv = linear(x, self.qkv.weight, torch.cat((self.q_bias, self.k_bias, self.v_bias)))
-        qkv = qkv.mT.to(torch.float32, memory_format=torch.contiguous_format)
-        q, k, v = qkv.reshape(windows, 3, self.num_heads, HEAD_DIMENSIONS, tokens).unbind(1)
+        # All kernels want the tokens along the last axis, and the transposed product gives them so at no cost.
+        qkv = (self.qkv.weight @ x.flatten(0, 1).T) + torch.cat((self.q_bias, self.k_bias, self.v_bias))[:, None]
+        q, k, v = (
+            part.permute(2, 0, 1, 3) for part in qkv.view(3, self.num_heads, HEAD_DIMENSIONS, windows, tokens).unbind()
+        )
         q = _with_length(q, self.logit_scale.clamp(max=_MAX_LOGIT_SCALE).exp())
         k = _with_length(k, 1)
         if mask is None:
             mask = x.new_zeros(1, tokens, tokens)
-        attend = attend_padded if x.is_cuda else Attention.apply
-        outputs = attend(q, k, v, self._position_bias(tokens), mask.float().mT)
+        outputs = _attend(q, k, v, self._position_bias(tokens), mask.float().mT)
         return self.proj(outputs.reshape(windows, -1, tokens).mT)
 
 
@@ -82,6 +93,7 @@ def build(channels: int, size: int, outputs: int) -> nn.Module:
         num_heads=(32, 64, 128),
         window_size=8,
     )
+    swin.patch_embed.proj.__class__ = Entrance
     for module in list(swin.modules()):
         if isinstance(module, WindowAttention):
             module.__class__ = ThinAttention

@@ -14,13 +14,16 @@ from pinna.files.shield import uninterrupted
 from pinna.gpu import within_memory
 from pinna.learning.architectures import ARCHITECTURES, architecture
 from pinna.learning.batches import Batches
-from pinna.learning.devices import choose_device, fast_dtype
+from pinna.learning.devices import choose_device, fast_dtype, why_no_triton
 from pinna.learning.examples import Examples
 from pinna.learning.model import Minibatch, Task
 from pinna.learning.network import Network, arrays, tensors
-from pinna.learning.process_group import ProcessGroup
+from pinna.learning.process_group import Number, ProcessGroup
 from pinna.learning.recipe import Recipe
+from pinna.learning.replay import STEPS_WORTH_COMPILING, Replay
 from pinna.learning.reports import TrainingPlan, TrainingReport
+from pinna.learning.stacked import Stacked
+from pinna.learning.tally import Tally
 from pinna.rig.interface import Rig, find_rig
 
 
@@ -81,7 +84,8 @@ class Training:
         self.plan = self._plan()
         self.losses: list[tuple[float, float]] = []  # training and validation, for each finished epoch
 
-        self._batches = Batches(examples, recipe, self.group, self.model.device)
+        with within_memory("stop what else runs there"):
+            self._batches = Batches(examples, recipe, self.group, self.model.device)
         self._optimiser = self.model.optimiser(recipe.learning_rate)
         # float16 would round small gradients to 0, unless the loss is scaled up.
         self._scaler = torch.GradScaler(self.model.device.type, enabled=fast_dtype(self.model.device) == torch.float16)
@@ -89,8 +93,10 @@ class Training:
         self._own_history = history
         self._stop = stop
         self._group_stops = False
-        self._ears_done = 0  # in the running epoch
-        self._loss_sum = 0.0  # over those ears
+        self._note = note
+        self._tally = Tally()  # of the running epoch
+        self._replays = self._can_replay()
+        self._replay: Replay | None = None
         self._best_weights: dict[str, np.ndarray] = {}
         self._buffers_before_batch: list[torch.Tensor] = []  # while a batch's gradients are not yet applied
 
@@ -107,6 +113,13 @@ class Training:
             is_slow=self.model.device.type == "cpu" and self.network.architecture.trains_slowly_on_cpu,
         )
 
+    def _can_replay(self) -> bool:
+        if self.model.device.type != "cuda" or not self.network.architecture.replays:
+            return False
+        if obstacle := why_no_triton():
+            self._note(f"{obstacle}, so training takes several times as long as it could")
+        return not obstacle and self.group.size == 1 and self._batches.fit_whole()
+
     @property
     def _epoch(self) -> int:
         """The one that is running, from 0."""
@@ -122,15 +135,19 @@ class Training:
 
     def report(self, pending_ears: int = 0, pending_loss: float = 0.0) -> TrainingReport:
         """How far it has come, with the part of a batch whose gradients are still being summed."""
-        ears = self._ears_done + pending_ears
-        mean_loss = (self._loss_sum + pending_loss) / max(ears, 1)
+        ears = self._tally.ears + pending_ears
+        mean_loss = self._tally.mean(pending_ears, pending_loss)
+        if not math.isfinite(mean_loss):
+            raise PinnaError(
+                f"the loss became NaN in epoch {self._epoch + 1}; train again with a lower `learning_rate`"
+            )
         return TrainingReport(self.plan, self._epoch + 1, self._epoch * self.plan.training_ears + ears, mean_loss)
 
-    def _sum_gradients(self, ears: Minibatch, batch_size: int) -> Generator[TrainingReport, None, float]:
+    def _sum_gradients(self, ears: Minibatch, batch_size: int) -> Generator[TrainingReport, None, Number]:
         """Find the gradient of a whole batch's mean loss. Returns the summed loss of this process's ears."""
         self._optimiser.zero_grad()
         seen = 0
-        loss_sum = 0.0
+        loss_sum: Number = 0.0
         for part in self._batches.parts(ears):
             seen += len(part)
             is_last = seen == len(ears)
@@ -138,10 +155,42 @@ class Training:
                 loss = self.group.loss(part) * len(part)
                 # The exchange takes the mean over the processes, where their sum is wanted.
                 self._scaler.scale(loss * self.group.size / batch_size).backward()
-            loss_sum += loss.item()
+            loss_sum += loss.detach().double()
             if not is_last and self.group.size == 1:
-                yield self.report(seen, loss_sum)
+                yield self.report(seen, float(loss_sum))
         return loss_sum
+
+    def _recorded(self, ears: Minibatch) -> Replay:
+        """The replay for batches like this, which the first of them records."""
+        if self._replay is None:
+            assert isinstance(self.model, Stacked)
+            steps_left = (self.plan.total_ears - self.report().ears) // len(ears)
+            compiled = steps_left >= STEPS_WORTH_COMPILING
+            if compiled:
+                self._note("compiling the network for this GPU, which can take a minute the first time")
+            self._replay = Replay(self.model, ears, compiled)
+        return self._replay
+
+    def _apply_gradients(self, batch_size: int, loss_sum: Number) -> None:
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        self._tally.add(batch_size, loss_sum)
+        self._buffers_before_batch = []
+
+    def _train_batch(self, ears: Minibatch, batch_size: int) -> Iterator[TrainingReport]:
+        """One step. Its end is not interrupted, since half of that would be no state to resume from."""
+        if self._replays and batch_size == self.recipe.batch_size:
+            replay = self._recorded(ears)
+            with uninterrupted():
+                self._apply_gradients(batch_size, replay(ears).double() * batch_size)
+        else:
+            self._buffers_before_batch = [buffer.clone() for buffer in self.model.layers.buffers()]
+            own_loss = yield from self._sum_gradients(ears, batch_size)
+            loss_sum, stop_requests = self.group.total(own_loss, self._is_asked_to_stop())
+            self._group_stops = bool(stop_requests)
+            with uninterrupted():
+                self._apply_gradients(batch_size, loss_sum)
+        yield self.report()
 
     def _train_epoch(self) -> Iterator[TrainingReport]:
         """The learning rate follows cosine annealing: η (1 + cos(π e / E)) / 2 in epoch e of E."""
@@ -149,31 +198,18 @@ class Training:
         for settings in self._optimiser.param_groups:
             settings["lr"] = annealed
         self.model.train()
-        for batch_size, ears in self._batches.training(self._epoch, self._ears_done):
-            self._buffers_before_batch = [buffer.clone() for buffer in self.model.layers.buffers()]
-            own_loss = yield from self._sum_gradients(ears, batch_size)
-            loss_sum, stop_requests = self.group.total(own_loss, self._is_asked_to_stop())
-            self._group_stops = stop_requests > 0
-            if not math.isfinite(loss_sum):
-                raise PinnaError(
-                    f"the loss became NaN in epoch {self._epoch + 1}; train again with a lower `learning_rate`"
-                )
-            with uninterrupted():  # half of a step would be no state to resume from
-                self._scaler.step(self._optimiser)
-                self._scaler.update()
-                self._ears_done += batch_size
-                self._loss_sum += loss_sum
-                self._buffers_before_batch = []
-            yield self.report()
+        for batch_size, ears in self._batches.training(self._epoch, self._tally.ears):
+            yield from self._train_batch(ears, batch_size)
+        self._tally.total()
 
     def _validate_epoch(self) -> Iterator[TrainingReport]:
         self.model.eval()
-        own_loss = 0.0
+        own_loss: Number = 0.0
         for ears in self._batches.validation(self._epoch):
             with torch.no_grad():
-                own_loss += sum(self.model.loss(part).item() * len(part) for part in self._batches.parts(ears))
+                own_loss += sum(self.model.loss(part).double() * len(part) for part in self._batches.parts(ears))
             yield self.report()
-        (loss_sum,) = self.group.total(own_loss)
+        (loss_sum,) = map(float, self.group.total(own_loss))
         if not math.isfinite(loss_sum):
             raise PinnaError("the validation loss became NaN; train again with a lower `learning_rate`")
         validation = loss_sum / self.plan.validation_ears
@@ -182,14 +218,13 @@ class Training:
             if all(validation < earlier for _, earlier in self.losses):
                 self._best_weights = self.network.weights()
             self.losses.append((report.loss, validation))
-            self._ears_done = 0
-            self._loss_sum = 0.0
+            self._tally = Tally()
         yield report
 
     def steps(self) -> Iterator[TrainingReport]:
         """Train to the end, reporting often."""
         with within_memory("lower `batch_size`, use smaller views"):
-            if self._epoch == 0 and self._ears_done == 0:
+            if self._epoch == 0 and self._tally.ears == 0:
                 self.model.prepare(self._batches.preparing())
             while self._epoch < self.recipe.epochs:
                 yield from self._train_epoch()
@@ -211,9 +246,11 @@ class Training:
 
     def checkpoint(self) -> StoredNetwork:
         """The result so far, which `predict` can already run, with the state that `resume` needs."""
+        loss_sum = self._tally.total()
+        self.report()  # refuses a loss of NaN, so that the last sound checkpoint stays
         return replace(
             self.result(),
-            progress=np.array([self._ears_done, self._loss_sum, self._scaler.get_scale()]),
+            progress=np.array([self._tally.ears, loss_sum, self._scaler.get_scale()]),
             examples=self.examples.digest,
             latest=arrays(self.model.layers.state_dict()),
             adam=_moments(self._optimiser),
@@ -229,8 +266,8 @@ class Training:
             raise PinnaError(f"{checkpoint.source} was started on other ears; resume with the same dataset, or none")
         self.network.restore(checkpoint.latest, checkpoint.normalisation)
         _restore_moments(self._optimiser, tensors(checkpoint.adam))
-        ears_done, self._loss_sum, loss_scale = np.asarray(checkpoint.progress).tolist()
-        self._ears_done = int(ears_done)
+        ears_done, loss_sum, loss_scale = np.asarray(checkpoint.progress).tolist()
+        self._tally = Tally(int(ears_done), loss_sum)
         self._scaler = torch.GradScaler(self.model.device.type, loss_scale, enabled=self._scaler.is_enabled())
         self.losses = [(training, validation) for training, validation in checkpoint.losses.tolist()]
         self._best_weights = dict(checkpoint.weights)

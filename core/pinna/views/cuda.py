@@ -16,7 +16,7 @@ from pinna.data.meshes import check_mesh
 from pinna.data.parameters import SHAPE
 from pinna.errors import PinnaError
 from pinna.geometry.mesh import check_faces
-from pinna.gpu import SIMULATED, gpu
+from pinna.gpu import SIMULATED, gpu, sent
 from pinna.rig.skinning import skinned
 from pinna.rig.template import Template
 from pinna.views.formulas import ScreenVertex, fragment, normal_component, project, unpack, view_of
@@ -122,7 +122,7 @@ class Renderer:
             return tuple(self._upload(part, dtype) for part in array)
         if dtype is None and array.dtype == np.uint32:
             dtype = np.int64
-        return torch.as_tensor(np.array(array, dtype), device=self._device)
+        return sent(np.array(array, dtype), self._device)
 
     def _zeros(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.zeros(shape, dtype=dtype, device=self._device)

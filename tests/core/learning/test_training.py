@@ -70,7 +70,7 @@ def test_depth_goes_in_as_the_study_scales_it():
     model = start("cnn-reg").model
     image, depth = np.full((1, 1, 32, 32), 51, np.uint8), np.zeros((1, 1, 32, 32), np.uint16)
     depth[0, 0, 0, :3] = (np.array([200, 180, 220]) - 72) * 256
-    grey, nearness = model.channels(Minibatch(model.task.cameras, image, depth))[0, :, 0, :4]
+    grey, nearness = model.channels(model.batch(Minibatch(model.task.cameras, image, depth)))[0, :, 0, :4]
     assert grey.tolist() == pytest.approx([0.2] * 4) and nearness.tolist() == pytest.approx([0, 0.1, -0.1, 0], abs=1e-6)
 
 
