@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from pinna.errors import PinnaError, check_choice
@@ -18,7 +19,7 @@ SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 
 def own_kernels_on_gpu(device: str) -> bool:
-    """Only if asked for: "auto" keeps to the CPU, since none of them has passed on a real GPU."""
+    """Only if asked for. Where a GPU's start-up pays, the caller decides for "auto" itself."""
     check_choice("device", device, DEVICES)
     return device == "cuda" and gpu() is not None
 
@@ -35,6 +36,15 @@ def why_no_gpu() -> str | None:
     except RuntimeError as error:
         return f"torch {torch.__version__} cannot use this GPU ({str(error).strip().splitlines()[0]})"
     return None
+
+
+def why_no_numba_cuda() -> str | None:
+    """What keeps numba from compiling for a GPU that torch can use."""
+    if not SIMULATED and find_spec("numba_cuda") is None:
+        return "the extra 'cuda' is not installed"
+    from numba import cuda
+
+    return None if cuda.is_available() else "numba finds no CUDA compiler, which the extra 'cuda' brings"
 
 
 def gpu() -> "torch.device":

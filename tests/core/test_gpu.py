@@ -25,6 +25,12 @@ def test_cuda_kernels_equal_the_cpus_in_the_simulator():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(find_spec("triton") is None, reason="this build of torch has no Triton")
+def test_triton_kernels_equal_the_cpus_in_the_interpreter():
+    assert output_of("interpreted_gpu.py") == "alike"
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(find_spec("numba_cuda") is None, reason="the extra `cuda` is not installed")
 def test_cuda_kernels_compile():
     assert output_of("compiled_gpu.py") == "5 kernels"

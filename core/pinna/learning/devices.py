@@ -54,7 +54,6 @@ def why_no_triton() -> str | None:
     return None
 
 
-@torch.compiler.assume_constant_result
 def trains_with_triton(device: torch.device) -> bool:
     """Whether pinna's Triton kernels serve here: within `mixed_precision`, on a GPU that can run them."""
     return device.type == "cuda" and torch.is_autocast_enabled("cuda") and why_no_triton() is None

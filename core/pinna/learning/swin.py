@@ -8,8 +8,8 @@ from timm.models.swin_transformer_v2 import SwinTransformerV2, WindowAttention
 from torch import nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from pinna.learning import devices
 from pinna.learning.attention import HEAD_DIMENSIONS, Attention
-from pinna.learning.devices import trains_with_triton
 from pinna.learning.stacked import DropPath, Entrance
 
 _LAST_TOKEN_PIXELS = 16  # a side of the last stage's tokens: patches of 4, merged twice
@@ -18,6 +18,9 @@ _FUSED_DIMENSIONS = 8  # the smallest head that torch's fused GPU kernels take
 _MAX_LOGIT_SCALE = math.log(100)
 _MAX_BIAS = 16
 _LEAST_SQUARED_NORM = 1e-24
+
+# torch.compile need not look into this.
+_trains_with_triton = torch.compiler.assume_constant_result(devices.trains_with_triton)
 
 
 def attend_padded(
@@ -38,7 +41,7 @@ def attend_padded(
 
 def _attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, bias: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     """By the kernel that suits the device."""
-    if trains_with_triton(q.device):
+    if _trains_with_triton(q.device):
         from pinna.learning.triton_attention import attend
 
         return attend(q, k, v, bias, mask, torch.bfloat16)

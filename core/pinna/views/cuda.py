@@ -16,7 +16,7 @@ from pinna.data.meshes import check_mesh
 from pinna.data.parameters import SHAPE
 from pinna.errors import PinnaError
 from pinna.geometry.mesh import check_faces
-from pinna.gpu import SIMULATED, gpu, sent
+from pinna.gpu import SIMULATED, gpu, sent, why_no_numba_cuda
 from pinna.rig.skinning import skinned
 from pinna.rig.template import Template
 from pinna.views.formulas import ScreenVertex, fragment, normal_component, project, unpack, view_of
@@ -112,8 +112,8 @@ class Renderer:
 
     def __init__(self) -> None:
         self._device = gpu()
-        if not cuda.is_available():
-            raise PinnaError("numba finds no CUDA compiler; install the extra 'cuda', or use `device='cpu'`")
+        if obstacle := why_no_numba_cuda():
+            raise PinnaError(f"{obstacle}; install it, or use `device='auto'`")
         self._skins: dict[Template, tuple] = {}  # each is uploaded once
 
     def _upload(self, array: Any, dtype: type | None = None) -> Any:

@@ -12,6 +12,7 @@ from torch import nn
 
 import pinna
 from pinna.data.joining import join
+from pinna.learning import batches
 from pinna.learning.architectures import ARCHITECTURES, Architecture
 from pinna.learning.recipe import Recipe
 from pinna.learning.stacked import Stacked
@@ -51,6 +52,13 @@ def test_a_new_architecture_only_has_to_register(dataset, tmp_path):
     forms = network, tmp_path / "tiny.h5", str(tmp_path / "tiny.h5"), pinna.Network.of(network)
     first, *others = (next(pinna.predict([dataset], form, refine=False)) for form in forms)
     assert len(first) == 5 and all(np.array_equal(first.parameters, other.parameters) for other in others)
+
+
+@pytest.mark.parametrize("depth", [True, False])
+def test_a_dataset_that_is_held_on_the_device_gives_the_same_network(dataset, depth, monkeypatch):
+    from_disk = pinna.train(dataset, "tiny", depth=depth, device="cpu")
+    monkeypatch.setattr(batches, "fits_on", lambda *_: True)
+    assert pinna.train(dataset, "tiny", depth=depth, device="cpu").name == from_disk.name
 
 
 def test_prediction_follows_an_architectures_traits(dataset, monkeypatch):

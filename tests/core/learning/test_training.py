@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from timm.models.swin_transformer_v2 import WindowAttention
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import pinna
 from pinna.learning.architectures import ARCHITECTURES, swin_xt
@@ -13,6 +14,7 @@ from pinna.learning.attention import Attention
 from pinna.learning.cnn import cnn_reg
 from pinna.learning.examples import Rendered
 from pinna.learning.model import Minibatch
+from pinna.learning.muon import Muon
 from pinna.learning.recipe import Recipe
 from pinna.learning.swin import attend_padded
 from pinna.learning.training import Training
@@ -101,3 +103,35 @@ def test_swin_gives_timms_outputs_and_gradients():
 def test_the_gpus_attention_equals_the_cpus():
     inputs = *torch.randn(3, 6, 4, 3, 16), torch.randn(4, 16, 16), torch.randn(2, 16, 16)
     torch.testing.assert_close(attend_padded(*inputs), Attention.apply(*inputs), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(12, 40), (40, 12)])
+def test_muon_takes_torchs_steps(shape):
+    torch.manual_seed(0)
+    ours, stock = torch.zeros(shape), torch.zeros(shape)
+    optimisers = Muon([ours], 0.01, 0.9), torch.optim.Muon([stock], 0.01, weight_decay=0.0, momentum=0.9)
+    for gradient in torch.randn(5, *shape):
+        ours.grad, stock.grad = gradient, gradient.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - stock).norm() < 0.03 * stock.norm()  # torch's rounds to bfloat16
+    assert optimisers[0].state[ours].keys() == optimisers[1].state[stock].keys()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_processor_without_bfloat16_computes_nothing_in_16_bits(arch, monkeypatch):
+    narrow = set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, _, arguments=(), options=None):
+            if any(getattr(argument, "dtype", None) in (torch.float16, torch.bfloat16) for argument in arguments):
+                narrow.add(operation.overloadpacket.__name__)
+            return operation(*arguments, **options or {})
+
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
+    training = start(arch, epochs=1, ears=4)
+    with Watch():
+        list(training.steps())
+        training.network.predict(training.examples.fetch("validation", 0, np.arange(1), slice(None)))
+    assert narrow <= {"detach"}  # a cascade's weights are stored in float16
