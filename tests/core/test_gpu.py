@@ -7,8 +7,10 @@ import pytest
 import torch
 
 import pinna
+from pinna.learning import examples
 from pinna.learning.cascade import Cascade
 from pinna.learning.devices import choose_device
+from pinna.learning.recipe import Recipe
 
 TESTS = Path(__file__).parents[1]
 
@@ -55,6 +57,23 @@ def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(monkeypatch):
         pinna.predict([])
     with pytest.raises(pinna.PinnaError, match="cannot use this GPU"):
         choose_device("cuda")
+
+
+def test_more_processes_than_gpus_are_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    with pytest.raises(pinna.PinnaError, match="its own GPU, of 1 here"):
+        choose_device("auto")
+
+
+@pytest.mark.parametrize(("ears", "notes"), [(7200, 1), (100, 0)])
+def test_auto_renders_on_the_cpu_for_a_short_run_or_without_the_extra(ears, notes, monkeypatch):
+    monkeypatch.setattr(examples, "choose_device", lambda *_: torch.device("cuda"))
+    monkeypatch.setattr("pinna.gpu.find_spec", lambda _: None)
+    heard = []
+    assert not examples.Rendered(Recipe("cnn-reg", epochs=1, ears=ears), note=heard.append).on_gpu
+    assert len(heard) == notes and all("extra 'cuda'" in note for note in heard)
 
 
 def test_running_out_of_gpu_memory_is_said_in_words(monkeypatch):

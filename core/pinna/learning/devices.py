@@ -8,7 +8,7 @@ from functools import cache
 import torch
 
 from pinna.aliases import Note
-from pinna.errors import check_choice, warn
+from pinna.errors import PinnaError, check_choice, warn
 from pinna.gpu import DEVICES, gpu, why_no_gpu
 
 
@@ -18,7 +18,10 @@ def choose_device(name: str = "auto", note: Note = warn) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if torch.cuda.is_available() and "LOCAL_RANK" in os.environ:
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        rank, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+        if rank >= gpus:
+            raise PinnaError(f"each process needs its own GPU, of {gpus} here; start fewer, or use `device='cpu'`")
+        torch.cuda.set_device(rank)
     obstacle = why_no_gpu() if name == "auto" else None
     if obstacle:
         note(f"{obstacle}, so this runs on the CPU")
