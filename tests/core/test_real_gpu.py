@@ -105,7 +105,7 @@ def test_attention_and_its_gradients(windows, masks, tokens):
     *qkv, weights = torch.randn(4, windows, 32, 3, tokens).bfloat16().float()
     inputs = *qkv, torch.randn(32, tokens, tokens), -100.0 * (torch.rand(masks, tokens, tokens) < 0.3)
     results = []
-    for device, function in (("cuda", lambda *inputs: attend(*inputs, torch.bfloat16)), ("cpu", Attention.apply)):
+    for device, function in (("cuda", attend), ("cpu", Attention.apply)):
         leaves = [tensor.to(device).requires_grad_() for tensor in inputs[:-1]]
         outputs = function(*leaves, inputs[-1].to(device))
         results.append([outputs, *torch.autograd.grad((outputs * weights.to(device)).sum(), leaves)])
@@ -144,8 +144,7 @@ def test_shortcuts_change_nothing_but_rounding(arch, change, dataset, monkeypatc
     elif change == "not resident":
         monkeypatch.setattr(batches, "fits_on", lambda *_: False)
     elif change == "no Triton":
-        for module in ("training", "devices"):
-            monkeypatch.setattr(f"pinna.learning.{module}.why_no_triton", lambda: "there is none")
+        monkeypatch.setattr(training, "why_no_triton", lambda: "there is none")
     else:
         monkeypatch.setattr(training, "STEPS_WORTH_COMPILING", 0)
     other = trained()

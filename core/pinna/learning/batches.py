@@ -26,13 +26,16 @@ Fetched = TypeVar("Fetched")
 class Batches:
     """The minibatches of one process. Each follows from the seed, the epoch and its place alone."""
 
-    def __init__(self, examples: Examples, recipe: Recipe, group: ProcessGroup, device: torch.device) -> None:
+    def __init__(
+        self, examples: Examples, recipe: Recipe, group: ProcessGroup, device: torch.device, may_stay: bool
+    ) -> None:
+        """With `may_stay`, a dataset that fits in the device's memory is kept there."""
         self._examples = examples
         self._recipe = recipe
         self._group = group
         cameras = examples.cameras
 
-        is_resident = not architecture(recipe.arch).reads_on_host and fits_on(device, examples, recipe.depth)
+        is_resident = may_stay and fits_on(device, examples, recipe.depth)
         self._source = Resident(examples, recipe.depth, device) if is_resident else examples
         self._on_gpu = is_resident or examples.on_gpu
         batch_pixels = recipe.batch_size * len(cameras) * cameras.size**2

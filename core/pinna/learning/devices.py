@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
 
 import torch
 
@@ -43,7 +42,6 @@ def mixed_precision(device: torch.device) -> AbstractContextManager:
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
 
 
-@cache
 def why_no_triton() -> str | None:
     """What keeps Triton, and with it torch.compile, from the current GPU. Mostly, there is no C compiler."""
     if not torch.cuda.is_bf16_supported(including_emulation=False):
@@ -55,11 +53,6 @@ def why_no_triton() -> str | None:
     except Exception as error:  # whatever the compiler or the driver raise
         return f"Triton cannot run ({str(error).strip().splitlines()[0]})"
     return None
-
-
-def trains_with_triton(device: torch.device) -> bool:
-    """Whether pinna's Triton kernels serve here: within `mixed_precision`, on a GPU that can run them."""
-    return device.type == "cuda" and torch.is_autocast_enabled("cuda") and why_no_triton() is None
 
 
 @contextmanager

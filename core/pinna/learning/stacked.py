@@ -11,7 +11,7 @@ from torch.nn.functional import huber_loss, pad
 from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, DISTANCE_MM, WHITE, Cameras
 from pinna.data.parameters import DEFAULT, REACH
 from pinna.gpu import sent
-from pinna.learning.devices import fast_dtype, mixed_precision, trains_with_triton
+from pinna.learning.devices import mixed_precision
 from pinna.learning.model import Minibatch, Model, Picked, Task
 
 # Added in quadrature to each pixel's standard deviation, so that pixels which hardly vary are not amplified.
@@ -45,6 +45,21 @@ class DropPath(nn.Module):
         return x * gains.to(x).view(-1, *other_axes)
 
 
+class HasTriton:
+    """A module with a Triton kernel, which serves within `mixed_precision` once training has allowed it."""
+
+    may_use_triton = False
+
+    def runs_triton(self) -> bool:
+        return self.may_use_triton and torch.is_autocast_enabled("cuda")
+
+
+def allow_triton(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, HasTriton):
+            module.may_use_triton = True
+
+
 class Entrance(nn.Conv2d):
     """A first convolution that passes over channels beyond its own, so that a GPU's input can be padded."""
 
@@ -75,7 +90,7 @@ def _own(pictures: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     return pictures if len(pictures) == len(rows) else pictures.view(torch.uint8)[rows].view(pictures.dtype)
 
 
-class Stacked(Model):
+class Stacked(HasTriton, Model):
     """`build` takes channels, size and outputs, and gives the layers.
 
     Their input is standardised pixel by pixel, and their outputs are (parameter − default) / default range.
@@ -142,11 +157,11 @@ class Stacked(Model):
 
     def standardised(self, batch: Batch) -> torch.Tensor:
         """The layers' input, with the channels last in memory."""
-        if trains_with_triton(self.device):
+        if self.runs_triton():
             from pinna.learning.triton_input import standardised
 
             pictures = batch.image, batch.depth, batch.rows
-            return standardised(*pictures, self.mean, self.deviation, self._padded_channels, fast_dtype(self.device))
+            return standardised(*pictures, self.mean, self.deviation, self._padded_channels, torch.bfloat16)
         x = self.channels(batch).sub_(self.mean).div_(self.deviation)
         return x.contiguous(memory_format=torch.channels_last)
 

@@ -1,6 +1,7 @@
 """Swin-XT: the study's transformer, which is timm's Swin V2 with 2, 3 and 2 blocks."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from timm import layers as timm_layers
@@ -8,9 +9,8 @@ from timm.models.swin_transformer_v2 import SwinTransformerV2, WindowAttention
 from torch import nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from pinna.learning import devices
 from pinna.learning.attention import HEAD_DIMENSIONS, Attention
-from pinna.learning.stacked import DropPath, Entrance
+from pinna.learning.stacked import DropPath, Entrance, HasTriton
 
 _LAST_TOKEN_PIXELS = 16  # a side of the last stage's tokens: patches of 4, merged twice
 _FUSED_DIMENSIONS = 8  # the smallest head that torch's fused GPU kernels take
@@ -18,9 +18,6 @@ _FUSED_DIMENSIONS = 8  # the smallest head that torch's fused GPU kernels take
 _MAX_LOGIT_SCALE = math.log(100)
 _MAX_BIAS = 16
 _LEAST_SQUARED_NORM = 1e-24
-
-# torch.compile need not look into this.
-_trains_with_triton = torch.compiler.assume_constant_result(devices.trains_with_triton)
 
 
 def attend_padded(
@@ -39,22 +36,13 @@ def attend_padded(
     return outputs[..., :HEAD_DIMENSIONS].reshape(-1, heads, tokens, HEAD_DIMENSIONS).mT
 
 
-def _attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, bias: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """By the kernel that suits the device."""
-    if _trains_with_triton(q.device):
-        from pinna.learning.triton_attention import attend
-
-        return attend(q, k, v, bias, mask, torch.bfloat16)
-    return (attend_padded if q.is_cuda else Attention.apply)(q, k, v, bias, mask)
-
-
 def _with_length(vectors: torch.Tensor, length: torch.Tensor | float) -> torch.Tensor:
     """Vectors (windows, heads, 3, tokens), each scaled to this length."""
     squared_norms = vectors.square().sum(2, keepdim=True).clamp_min(_LEAST_SQUARED_NORM)
     return vectors * (length * squared_norms.rsqrt())
 
 
-class ThinAttention(WindowAttention):
+class ThinAttention(HasTriton, WindowAttention):
     """timm's scaled cosine attention, with the same weights and outputs, for heads of three dimensions.
 
     The score of query i and key j is τ cos(qᵢ, kⱼ) + Bᵢⱼ. Each head learns its τ, up to 100. The continuous position
@@ -67,19 +55,25 @@ class ThinAttention(WindowAttention):
         offset_indices = self.relative_position_index.view(tokens, tokens).T.flatten()
         return by_offset.T.index_select(1, offset_indices).view(-1, tokens, tokens)
 
+    def _kernel(self, device: torch.device) -> Callable[..., torch.Tensor]:
+        if self.runs_triton():
+            from pinna.learning.triton_attention import attend
+
+            return attend
+        return attend_padded if device.type == "cuda" else Attention.apply
+
     def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         """x and the result: (windows, tokens, channels). mask: (windows of one picture, query, key)."""
         windows, tokens, _ = x.shape
         # All kernels want the tokens along the last axis, and the transposed product gives them so at no cost.
         qkv = (self.qkv.weight @ x.flatten(0, 1).T) + torch.cat((self.q_bias, self.k_bias, self.v_bias))[:, None]
-        q, k, v = (
-            part.permute(2, 0, 1, 3) for part in qkv.view(3, self.num_heads, HEAD_DIMENSIONS, windows, tokens).unbind()
-        )
+        by_head = qkv.view(3, self.num_heads, HEAD_DIMENSIONS, windows, tokens)
+        q, k, v = (part.permute(2, 0, 1, 3) for part in by_head.unbind())
         q = _with_length(q, self.logit_scale.clamp(max=_MAX_LOGIT_SCALE).exp())
         k = _with_length(k, 1)
         if mask is None:
             mask = x.new_zeros(1, tokens, tokens)
-        outputs = _attend(q, k, v, self._position_bias(tokens), mask.float().mT)
+        outputs = self._kernel(x.device)(q, k, v, self._position_bias(tokens), mask.float().mT)
         return self.proj(outputs.reshape(windows, -1, tokens).mT)
 
 

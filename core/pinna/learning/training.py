@@ -22,7 +22,7 @@ from pinna.learning.process_group import Number, ProcessGroup
 from pinna.learning.recipe import Recipe
 from pinna.learning.replay import STEPS_WORTH_COMPILING, Replay
 from pinna.learning.reports import TrainingPlan, TrainingReport
-from pinna.learning.stacked import Stacked
+from pinna.learning.stacked import Stacked, allow_triton
 from pinna.learning.tally import Tally
 from pinna.rig.interface import Rig, find_rig
 
@@ -84,8 +84,9 @@ class Training:
         self.plan = self._plan()
         self.losses: list[tuple[float, float]] = []  # training and validation, for each finished epoch
 
+        takes_shortcuts = self._takes_shortcuts(device)
         with within_memory("stop what else runs there"):
-            self._batches = Batches(examples, recipe, self.group, self.model.device)
+            self._batches = Batches(examples, recipe, self.group, self.model.device, takes_shortcuts)
         self._optimiser = self.model.optimiser(recipe.learning_rate)
         # float16 would round small gradients to 0, unless the loss is scaled up.
         self._scaler = torch.GradScaler(self.model.device.type, enabled=fast_dtype(self.model.device) == torch.float16)
@@ -95,7 +96,7 @@ class Training:
         self._group_stops = False
         self._note = note
         self._tally = Tally()  # of the running epoch
-        self._replays = self._can_replay()
+        self._replays = takes_shortcuts and self._switch_to_triton() and self._can_replay()
         self._replay: Replay | None = None
         self._best_weights: dict[str, np.ndarray] = {}
         self._buffers_before_batch: list[torch.Tensor] = []  # while a batch's gradients are not yet applied
@@ -113,12 +114,20 @@ class Training:
             is_slow=self.model.device.type == "cpu" and self.network.architecture.trains_slowly_on_cpu,
         )
 
-    def _can_replay(self) -> bool:
-        if self.model.device.type != "cuda" or not self.network.architecture.replays:
-            return False
+    def _takes_shortcuts(self, device: str) -> bool:
+        """Whether the dataset may stay on the GPU, Triton's kernels serve, and passes are replayed."""
+        return self.model.device.type == "cuda" and not self.network.architecture.reads_on_host
+
+    def _switch_to_triton(self) -> bool:
+        """Returns whether it could."""
         if obstacle := why_no_triton():
-            self._note(f"{obstacle}, so training takes several times as long as it could")
-        return not obstacle and self.group.size == 1 and self._batches.fit_whole()
+            self._note(f"{obstacle}, so this trains with torch's stock kernels")
+            return False
+        allow_triton(self.model)
+        return True
+
+    def _can_replay(self) -> bool:
+        return self.network.architecture.replays and self.group.size == 1 and self._batches.fit_whole()
 
     @property
     def _epoch(self) -> int:

@@ -158,7 +158,12 @@ _attention.register_autograd(
 
 
 def attend(
-    q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, bias: torch.Tensor, mask: torch.Tensor, dtype: torch.dtype
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    bias: torch.Tensor,
+    mask: torch.Tensor,
+    dtype: torch.dtype = torch.bfloat16,
 ) -> torch.Tensor:
     """What `Attention` does, with products in `dtype` and sums in float32."""
     by_head = [x.permute(1, 2, 0, 3).to(dtype).contiguous() for x in (q, k, v)]

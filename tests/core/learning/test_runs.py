@@ -16,6 +16,7 @@ from pinna.learning import batches
 from pinna.learning.architectures import ARCHITECTURES, Architecture
 from pinna.learning.recipe import Recipe
 from pinna.learning.stacked import Stacked
+from pinna.learning.training import Training
 from pinna.rig import template as templates
 
 RENDERED = {"arch": "tiny", "ears": 12, "views": 1, "size": 8}
@@ -58,6 +59,8 @@ def test_a_new_architecture_only_has_to_register(dataset, tmp_path):
 def test_a_dataset_that_is_held_on_the_device_gives_the_same_network(dataset, depth, monkeypatch):
     from_disk = pinna.train(dataset, "tiny", depth=depth, device="cpu")
     monkeypatch.setattr(batches, "fits_on", lambda *_: True)
+    monkeypatch.setattr(Training, "_takes_shortcuts", lambda *_: True)
+    monkeypatch.setattr(Training, "_switch_to_triton", lambda _: False)
     assert pinna.train(dataset, "tiny", depth=depth, device="cpu").name == from_disk.name
 
 
