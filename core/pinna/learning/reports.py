@@ -33,7 +33,7 @@ class TrainingReport:
       `validation_ears`, `total_ears` and `cameras`.
     - `epoch`: the one that is running, from 1.
     - `ears`: those trained on so far, in all epochs.
-    - `loss`: the mean training loss of this epoch so far.
+    - `loss`: the mean training loss of this epoch so far. On a GPU it is up to 31 batches old within an epoch.
     - `validation`: the validation loss if the epoch has just ended, and else None.
     """
 

@@ -173,7 +173,7 @@ def train(
     - `force`: replace the output, and unless resuming also an unfinished run.
     - `device`: "auto", "cpu" or "cuda".
     - `rig`: your own rig, to render the ears with or as the one that made the dataset.
-    - `note`: hears of a GPU that is passed over, and of the checkpoint of a run that stops early.
+    - `note`: hears of a GPU that is passed over, of compiling, and of the checkpoint of a run that stops early.
     - `progress`: gets a `TrainingReport` before the first step, and then at least one for each batch.
     - `stop`: is asked after each report, as `threading.Event().is_set` could be. Once it is true, the run saves its
       checkpoint and returns that, whose `progress` is not None.
