@@ -19,7 +19,7 @@ SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 
 def own_kernels_on_gpu(device: str) -> bool:
-    """Only if asked for. Where a GPU's start-up pays, the caller decides for "auto" itself."""
+    """Only if asked for: "auto" keeps them off, since none of them has passed on a real GPU."""
     check_choice("device", device, DEVICES)
     return device == "cuda" and gpu() is not None
 

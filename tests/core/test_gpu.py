@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -7,10 +8,8 @@ import pytest
 import torch
 
 import pinna
-from pinna.learning import examples
 from pinna.learning.cascade import Cascade
 from pinna.learning.devices import choose_device
-from pinna.learning.recipe import Recipe
 
 TESTS = Path(__file__).parents[1]
 
@@ -67,13 +66,11 @@ def test_more_processes_than_gpus_are_refused(monkeypatch):
         choose_device("auto")
 
 
-@pytest.mark.parametrize(("ears", "notes"), [(7200, 1), (100, 0)])
-def test_auto_renders_on_the_cpu_for_a_short_run_or_without_the_extra(ears, notes, monkeypatch):
-    monkeypatch.setattr(examples, "choose_device", lambda *_: torch.device("cuda"))
+def test_rendering_on_a_gpu_without_the_extra_is_refused(monkeypatch):
+    monkeypatch.setattr("pinna.views.cuda.gpu", lambda: torch.device("cuda"))
     monkeypatch.setattr("pinna.gpu.find_spec", lambda _: None)
-    heard = []
-    assert not examples.Rendered(Recipe("cnn-reg", epochs=1, ears=ears), note=heard.append).on_gpu
-    assert len(heard) == notes and all("extra 'cuda'" in note for note in heard)
+    with pytest.raises(pinna.PinnaError, match="extra 'cuda' is not installed"):
+        import_module("pinna.views.cuda").Renderer()
 
 
 def test_running_out_of_gpu_memory_is_said_in_words(monkeypatch):

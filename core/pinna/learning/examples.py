@@ -5,13 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
-from pinna.aliases import Note
 from pinna.data.cameras import Cameras
 from pinna.data.ears import Ears
 from pinna.data.views import Dataset, Views
-from pinna.errors import PinnaError, ignore, warn
+from pinna.errors import PinnaError
 from pinna.files.hdf5 import Reader
-from pinna.gpu import own_kernels_on_gpu, why_no_numba_cuda
+from pinna.gpu import own_kernels_on_gpu
 from pinna.learning import augmentation
 from pinna.learning.architectures import architecture
 from pinna.learning.devices import choose_device
@@ -23,8 +22,6 @@ from pinna.rig.template import Template
 
 TRAINING_PER_VALIDATION = 9  # rendered ears, as in the study's 72 to 8
 _ROWS_AT_ONCE = 4096  # whose parameters are in memory while a dataset is surveyed
-# Of a whole run. A CPU draws so many in the seconds that it takes to compile the GPU's rasteriser.
-_PIXELS_WORTH_A_GPU = 3 << 30
 
 
 class Examples(Protocol):
@@ -97,27 +94,12 @@ class Stored:
         return Minibatch(self.cameras, np.asarray(views.image), depth, views.parameters)
 
 
-def _renders_on_gpu(recipe: Recipe, rig: Rig, device: str, note: Note) -> bool:
-    """Whether a run's ears are drawn on the GPU that learns from them. `note` hears why "auto" cannot do so."""
-    needs_host = architecture(recipe.arch).reads_on_host or recipe.flaws or recipe.mixed
-    if needs_host or not isinstance(rig, Template):
-        return False
-    has_gpu = choose_device(device, ignore).type == "cuda"  # under torchrun, this also makes its own GPU current
-    if device != "auto":
-        return own_kernels_on_gpu(device)
-    if not has_gpu or recipe.epochs * recipe.ears * recipe.views * recipe.size**2 < _PIXELS_WORTH_A_GPU:
-        return False
-    if obstacle := why_no_numba_cuda():
-        note(f"{obstacle}, so the ears are rendered on the CPU, which is slower")
-    return not obstacle
-
-
 class Rendered:
     """New training ears in every epoch, and the same validation ears. Each follows from the seed and its number."""
 
     repeats = False
 
-    def __init__(self, recipe: Recipe, rig: Rig | None = None, device: str = "auto", note: Note = warn) -> None:
+    def __init__(self, recipe: Recipe, rig: Rig | None = None, device: str = "auto") -> None:
         self._recipe = recipe
         self._rig = rig or default_rig()
         self._distribution = sampling.Distribution(recipe.vary, recipe.spread, self._rig)
@@ -131,10 +113,12 @@ class Rendered:
         if recipe.mixed:
             self.bounds = _range_of(np.vstack([self.bounds, self._study.bounds]))
 
-        self.on_gpu = _renders_on_gpu(recipe, self._rig, device, note)
+        needs_host = architecture(recipe.arch).reads_on_host or recipe.flaws or recipe.mixed
+        self.on_gpu = isinstance(self._rig, Template) and not needs_host and own_kernels_on_gpu(device)
         if self.on_gpu:
             from pinna.views.cuda import Renderer
 
+            choose_device(device)  # under torchrun, this makes the process's own GPU the current one
             self._gpu_renderer = Renderer()
 
     def _drawn(self, distribution: sampling.Distribution, stream: int, number: int) -> np.ndarray:

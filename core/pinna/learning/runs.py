@@ -217,7 +217,7 @@ def train(
 
     with ExitStack() as stack:
         if dataset is None:
-            examples: Examples = Rendered(recipe, rig, device, note)
+            examples: Examples = Rendered(recipe, rig, device)
         else:
             examples = Stored(stack.enter_context(_opened(dataset)), recipe.depth)
         if rig:

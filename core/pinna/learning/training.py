@@ -11,7 +11,7 @@ from pinna.aliases import Note
 from pinna.data.network import StoredNetwork
 from pinna.errors import PinnaError, warn
 from pinna.files.shield import uninterrupted
-from pinna.gpu import within_memory
+from pinna.gpu import own_kernels_on_gpu, within_memory
 from pinna.learning.architectures import ARCHITECTURES, architecture
 from pinna.learning.batches import Batches
 from pinna.learning.devices import choose_device, fast_dtype, why_no_triton
@@ -116,7 +116,8 @@ class Training:
 
     def _takes_shortcuts(self, device: str) -> bool:
         """Whether the dataset may stay on the GPU, Triton's kernels serve, and passes are replayed."""
-        return self.model.device.type == "cuda" and not self.network.architecture.reads_on_host
+        is_on_gpu = self.model.device.type == "cuda"
+        return is_on_gpu and own_kernels_on_gpu(device) and not self.network.architecture.reads_on_host
 
     def _switch_to_triton(self) -> bool:
         """Returns whether it could."""
