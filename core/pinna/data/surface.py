@@ -10,26 +10,34 @@ import numpy as np
 from pinna.data.fields import GROUP, TEXT, Entry, Fields, Layout
 from pinna.data.meshes import check_mesh
 from pinna.data.record import Record
+from pinna.errors import PinnaError
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StoredBand(Fields):
     """One ear's mesh for a band of frequencies.
 
-    `flux` is the normal derivative of the pressure that stands for the microphone, and `coupling_weight` the share of
-    Burton and Miller's term on each face. `pressure` has its real and imaginary parts, and is NaN until solved.
+    The nodes are its vertices, with linear values between them, or else its faces, with constant ones. `flux` is the
+    normal derivative of the pressure that stands for the microphone, and `regions` number the skin, the hair and the
+    clothes. `pressure` has its real and imaginary parts, and is NaN until solved. `rounds` tell in which round each
+    frequency was picked. In format version 1, the nodes are the faces and there are no `regions` or `rounds`, and
+    `coupling_weight` is the share of Burton and Miller's term on each face.
     """
 
     side: Annotated[str, Layout("", TEXT)]
     frequencies: Annotated[np.ndarray, Layout("frequencies", "Hz")]
+    rounds: Annotated[np.ndarray | None, Layout("frequencies", "1")] = None
     vertices: Annotated[np.ndarray, Layout("v, 3", "mm")]
     faces: Annotated[np.ndarray, Layout("f, 3", "1")]
-    flux: Annotated[np.ndarray, Layout("f", "1/mm²")]
-    coupling_weight: Annotated[np.ndarray, Layout("f", "1", dataset="shares")]
-    pressure: Annotated[np.ndarray, Layout("frequencies, f, 2", "1/mm")]
+    flux: Annotated[np.ndarray, Layout("nodes", "1/mm²")]
+    regions: Annotated[np.ndarray | None, Layout("nodes", "1")] = None
+    coupling_weight: Annotated[np.ndarray | None, Layout("f", "1", dataset="shares")] = None
+    pressure: Annotated[np.ndarray, Layout("frequencies, nodes, 2", "1/mm")]
 
     def check(self) -> None:
         check_mesh(self.vertices[None], self.faces)
+        if len(self.flux) not in (len(self.vertices), len(self.faces)):
+            raise PinnaError("the surface's values fit neither its vertices nor its faces; solve the head again")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

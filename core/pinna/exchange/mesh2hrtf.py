@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from pinna.geometry.normals import face_areas
 from pinna.heads.checking import check_resolution, checked
 from pinna.judging.comparison import AUDIBLE_HZ
 from pinna.solver.given import as_head
-from pinna.solver.grading import graded
+from pinna.exchange.even_grading import graded
 from pinna.solver.responses import check_outside
 from pinna.solver.settings import Settings
 
@@ -40,10 +41,13 @@ def _frequencies(settings: Settings, mesh: Mesh) -> np.ndarray:
 
     So a project for the whole audible band runs on to half the rate that was asked for, and any other stops early.
     """
+    if settings.frequencies:
+        return np.unique(settings.frequencies)
     _, highest_audible = AUDIBLE_HZ
-    if not settings.frequencies and settings.highest >= highest_audible:
-        settings = replace(settings, highest=settings.rate / 2)
-    return settings.for_head(mesh).solved
+    period = settings.period_for(mesh)
+    step = settings.rate / period
+    last_bin = period // 2 if settings.highest >= highest_audible else ceil(settings.highest / step)
+    return step * np.arange(1, last_bin + 1)
 
 
 def _project_mesh(head: Head, settings: Settings, note: Note) -> Mesh:

@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
 from platform import machine
@@ -103,3 +104,44 @@ def centred_on(coarse: Mesh, surface: Mesh, limit: float) -> Mesh:
     ends = edges.ravel()
     mean_gaps = np.bincount(ends, gaps.repeat(2)) / np.bincount(ends)
     return Mesh(coarse.vertices + mean_gaps[:, None] * normals, coarse.faces)
+
+
+def refined(mesh: Mesh, longest: Callable[[np.ndarray], np.ndarray]) -> Mesh:
+    """The same closed surface, with its edges halved until none is over what `longest` gives for its middle (n, 3).
+
+    Each round halves the edges that are too long and are the longest side of both their faces, or lead to such a one,
+    as in Rivara's method. So faces keep their angles.
+    """
+    vertices, faces = np.asarray(mesh.vertices, float), np.asarray(mesh.faces, np.int64)
+    while True:
+        ends = np.stack([faces, np.roll(faces, -1, axis=1)], axis=2)  # side s of a face runs from its corner s
+        keys, edge_of_sides = np.unique(ends.min(2) * len(vertices) + ends.max(2), return_inverse=True)
+        edge_of_sides = edge_of_sides.reshape(-1, 3)
+        first, second = (vertices[end] for end in np.divmod(keys, len(vertices)))
+        middles = (first + second) / 2
+        lengths = np.linalg.norm(first - second, axis=1)
+        is_halved = lengths > longest(middles)
+        if not is_halved.any():
+            return Mesh(vertices, faces)
+
+        # Turn each face so that its longest side comes first. That is halved whenever another of its sides is.
+        turned = (lengths[edge_of_sides].argmax(1)[:, None] + np.arange(3)) % 3
+        faces = np.take_along_axis(faces, turned, 1)
+        edge_of_sides = np.take_along_axis(edge_of_sides, turned, 1)
+        while not is_halved[wanted := edge_of_sides[is_halved[edge_of_sides].any(1), 0]].all():
+            is_halved[wanted] = True
+
+        new_vertex = np.where(is_halved, len(vertices) + np.cumsum(is_halved) - 1, -1)
+        vertices = np.vstack([vertices, middles[is_halved]])
+        faces = _halved(faces, new_vertex[edge_of_sides])
+
+
+def _halved(faces: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """Faces cut at the `middles` (f, 3) of their sides, which are −1 where a side stays whole. The first goes first."""
+    is_cut = middles[:, 0] >= 0
+    if not is_cut.any():
+        return faces
+    (a, b, c), (ab, bc, ca) = faces[is_cut].T, middles[is_cut].T
+    halves = np.vstack([np.c_[c, a, ab], np.c_[b, c, ab]])
+    their_middles = np.c_[np.r_[ca, bc], np.full((len(halves), 2), -1)]
+    return np.vstack([faces[~is_cut], _halved(halves, their_middles)])

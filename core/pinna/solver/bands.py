@@ -1,107 +1,151 @@
-"""The mesh and the source that serve one ear for a band of frequencies."""
+"""The mesh and the source that serve one ear for a band of frequencies, with the pressure as far as it is solved."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from pinna.aliases import Note
 from pinna.data.head import Head
+from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh
-from pinna.geometry.nearest import nearest_on
 from pinna.heads.checking import check_resolution
 from pinna.parallel import ordered_map
-from pinna.solver.grading import graded, ready_for_grading
+from pinna.solver import sweep
+from pinna.solver.admittance import REGIONS, on_nodes, regions_of
+from pinna.solver.elements import Constant, Elements, Linear
+from pinna.solver.grading import graded
+from pinna.solver.interpolation import Interpolant
 from pinna.solver.pairs import local_order
-from pinna.solver.panels import Panels
 from pinna.solver.settings import Settings
+from pinna.solver.solver import Equation, Solver
 
-# Where the bands end. More bands would let low frequencies use coarser meshes, but each is graded and integrated anew.
-BANDS_HZ = 9000, 15000, 20500, 24000
-MICROPHONE_SD_MM = 1.0  # of the Gaussian patch that stands for it
-MICROPHONE_RADIUS_MM = 2.5 * MICROPHONE_SD_MM  # where the patch ends; each face in it costs a pass over all panels
-# Burton and Miller's term keeps the head's inner resonances away, but converges slowly on uneven faces. It can be left
-# out near the ear, where that halves the error of the mesh. Its weight rises from 0 to 1 between these distances.
-COUPLING_RAMP_MM = 45, 75
+TOLERANCE = 1e-3  # of each solve, in the norm of `Band.weights`; a smaller one takes more iterations
+NEAR_MM = 20  # within about this of the source, the weights no longer fall with the distance
 
 
 @dataclass(frozen=True, eq=False)
-class BandMesh:
-    """One ear's `mesh` of f faces, for ascending `frequencies` (m,) in Hz.
+class Band:
+    """One ear's `elements` with n nodes, for the `frequencies` (m,) in Hz that are solved or planned so far.
 
-    `flux` (f,) is ∂p/∂n in 1/mm². It integrates to −1, so that the source alone would give G. `coupling_weight` (f,)
-    is Burton and Miller's coupling in units of 1/k. `pressure` (m, f) is complex, in 1/mm, and NaN until solved.
+    `flux` (n,) is the source's ∂p/∂n in 1/mm², and `regions` (n,) index REGIONS. `pressure` (m, n) is complex, in 1/mm,
+    and NaN until solved. `rounds` (m,) numbers the round of `sweep` that picked each frequency.
     """
 
+    settings: Settings
     side: str
-    frequencies: np.ndarray
-    mesh: Mesh
+    elements: Elements
     flux: np.ndarray
-    coupling_weight: np.ndarray
+    regions: np.ndarray
+    frequencies: np.ndarray
+    rounds: np.ndarray
     pressure: np.ndarray
 
-    @cached_property
-    def panels(self) -> Panels:
-        return Panels(self.mesh)
+    @classmethod
+    def planned(cls, settings: Settings, side: str, mesh: Mesh, microphone: np.ndarray) -> "Band":
+        """With its first round, and nothing solved. The mesh is taken as it is."""
+        order = local_order(mesh.vertices)
+        mesh = Mesh(mesh.vertices[order], np.argsort(order)[mesh.faces[local_order(mesh.centres)]])
+        elements = Constant(mesh) if settings.keep_mesh else Linear(mesh)
+        frequencies = np.unique(settings.frequencies) if settings.frequencies else sweep.first_round(settings.highest)
+        pressure = np.full((len(frequencies), len(elements.nodes)), np.nan, np.complex64)
+        rounds = np.zeros(len(frequencies), int)
+        flux = elements.source_at(microphone)
+        return cls(settings, side, elements, flux, regions_of(elements.nodes), frequencies, rounds, pressure)
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.elements.mesh
 
     @property
     def done(self) -> np.ndarray:
-        """(m,): whether each frequency is solved."""
+        """(m,): whether each frequency is solved. The last solve of a round plans the next, so all means finished."""
         return np.isfinite(self.pressure).all(1)
 
-    def take(self, rows: np.ndarray) -> "BandMesh":
-        """With a copy of some of its frequencies, by their indices."""
-        return replace(self, frequencies=self.frequencies[rows], pressure=self.pressure[rows])
+    @property
+    def usual_solves(self) -> int:
+        """About how many such a band needs in all."""
+        growth = 1 if self.settings.frequencies else sweep.USUAL_GROWTH
+        return round(growth * np.count_nonzero(self.rounds == 0))
 
-    def unsolved(self) -> "BandMesh":
-        return replace(self, pressure=np.full_like(self.pressure, np.nan))
+    @property
+    def has_flux(self) -> np.ndarray:
+        """(n,): the nodes of the source, and those that absorb."""
+        absorbing = [REGIONS.index(each.region) for each in self.settings.absorbing]
+        return (self.flux != 0) | np.isin(self.regions, absorbing)
+
+    @property
+    def distances(self) -> np.ndarray:
+        """(n,): mm from the source."""
+        nodes = self.elements.nodes
+        return np.linalg.norm(nodes - nodes[np.argmax(np.abs(self.flux))], axis=1)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(n,): of the norm in which errors count. Distant skin has little pressure, but its share of the HRTF.
+
+        They are √area × (distance + NEAR_MM), scaled so that the source on a flat wall, 1 / 2π distance, has about 1.
+        """
+        areas = self.elements.areas
+        return 2 * np.pi * np.sqrt(areas / areas.sum()) * (self.distances + NEAR_MM)
+
+    def admittance(self, frequencies: np.ndarray) -> np.ndarray:
+        """(m, n), in units of the air's."""
+        return on_nodes(self.settings.absorbing, self.regions, frequencies)
+
+    def interpolant(self, rows: np.ndarray | slice = slice(None)) -> Interpolant:
+        """Through some of its solves, by default all."""
+        wavenumbers = self.settings.wavenumbers(self.frequencies[rows])
+        return Interpolant(wavenumbers, self.pressure[rows], self.distances, self.weights)
+
+    def equation(self, solver: Solver, row: int) -> Equation:
+        frequency = self.frequencies[[row]]
+        return Equation(solver, self.settings.wavenumber(frequency[0]), self.admittance(frequency)[0])
+
+    def converged(self, pressure: np.ndarray | None, row: int) -> np.ndarray:
+        if pressure is None:
+            raise PinnaError(
+                f"the {self.side} ear did not converge at {self.frequencies[row]:g} Hz;"
+                " look for slivers, thin gaps and faces that cut each other"
+            )
+        return pressure
+
+    def solve(self, solver: Solver, row: int) -> np.ndarray:
+        """(n,): the pressure at one of its frequencies, starting from what the rounds before it predict."""
+        earlier = self.rounds < self.rounds[row]
+        guess = None
+        if earlier.any():
+            guess = self.interpolant(earlier).at(self.settings.wavenumbers(self.frequencies[[row]]))[0]
+        return self.converged(self.equation(solver, row).solve(self.flux, self.weights, TOLERANCE, guess), row)
+
+    def with_solve(self, row: int, pressure: np.ndarray) -> "Band":
+        """A copy that has this pressure and, if that ends a round, the frequencies of the next."""
+        band = replace(self, pressure=self.pressure.copy())
+        band.pressure[row] = pressure
+        if self.settings.frequencies or not band.done.all():
+            return band
+        interpolant = band.interpolant()
+        more = sweep.next_round(self.frequencies, lambda trials: interpolant.errors(self.settings.wavenumbers(trials)))
+        return replace(
+            band,
+            frequencies=np.r_[self.frequencies, more],
+            rounds=np.r_[self.rounds, np.full(len(more), self.rounds.max() + 1)],
+            pressure=np.vstack([band.pressure, np.full((len(more), len(pressure)), np.nan, np.complex64)]),
+        )
 
 
-def _gaussian_patch(panels: Panels, distances: np.ndarray, nearest_face: int) -> np.ndarray:
-    """(f,): exp(−d²/2σ²) at the `distances` d from the microphone. Skin that faces the other way stays still."""
-    faces_the_same_way = panels.normals @ panels.normals[nearest_face] > 0
-    in_patch = (distances < MICROPHONE_RADIUS_MM) & faces_the_same_way
-    in_patch[nearest_face] = True
-    return np.where(in_patch, np.exp(-0.5 * (distances / MICROPHONE_SD_MM) ** 2), 0.0)
-
-
-def _band_mesh(head: Head, side: str, frequencies: np.ndarray, settings: Settings, note: Note) -> BandMesh:
-    microphone = head.microphones[side]
-    wavelength = settings.wavelength(frequencies[-1])
+def planned_bands(head: Head, settings: Settings, note: Note) -> list[Band]:
+    """For a checked head: one band for each ear, which holds all of its frequencies."""
+    wavelength = settings.wavelength(settings.top)
     if settings.keep_mesh:
-        mesh = head.mesh
-        check_resolution(mesh, microphone, wavelength, note)
-    else:
-        mesh = graded(head.mesh, microphone[None], wavelength, settings.fineness)
-    mesh = Mesh(mesh.vertices, mesh.faces[local_order(mesh.centres)])
+        notes: list[str] = []
+        for microphone in head.microphones.values():
+            check_resolution(head.mesh, microphone, wavelength, notes.append)
+        for text in dict.fromkeys(notes):  # each once
+            note(text)
 
-    panels = Panels(mesh)
-    foot = nearest_on(mesh, microphone[None])
-    if settings.keep_mesh:
-        velocity = np.zeros(len(panels))
-        velocity[foot.faces[0]] = 1
-        coupling_weight = np.ones(len(panels))
-    else:
-        distances = np.linalg.norm(panels.centres - foot.points[0], axis=1)
-        velocity = _gaussian_patch(panels, distances, foot.faces[0])
-        coupling_weight = np.interp(distances, COUPLING_RAMP_MM, (0, 1))
-    flux = -velocity / (velocity @ panels.areas)
-    pressure = np.full((len(frequencies), len(panels)), np.nan, np.complex64)
-    return BandMesh(side, frequencies, mesh, flux, coupling_weight, pressure)
+    def planned(side: str) -> Band:
+        microphone = head.microphones[side]
+        mesh = head.mesh if settings.keep_mesh else graded(head.mesh, microphone, wavelength, settings.fineness)
+        return Band.planned(settings, side, mesh, microphone)
 
-
-def band_meshes(head: Head, settings: Settings, note: Note) -> list[BandMesh]:
-    """For a checked head: each ear's bands in ascending order, with nothing solved. A kept mesh has one band."""
-    frequencies = settings.for_head(head.mesh).solved
-    if settings.keep_mesh:
-        bands = [frequencies]
-    else:
-        bands = np.split(frequencies, np.searchsorted(frequencies, BANDS_HZ, "right"))
-        head = replace(head, mesh=ready_for_grading(head.mesh))
-    wanted = [(side, band) for side in head.microphones for band in bands if len(band)]
-
-    notes: list[str] = []
-    meshes = list(ordered_map(lambda task: _band_mesh(head, *task, settings, notes.append), wanted))
-    for text in dict.fromkeys(notes):  # each once, and on the caller's thread
-        note(text)
-    return meshes
+    return list(ordered_map(planned, head.microphones))

@@ -1,6 +1,6 @@
 """The products of `near` and `far` on a GPU, as torch's sparse products and FFTs.
 
-The integrals, the B-spline weights and the kernel's spectrum are the CPU's own.
+The integrals, the grid's weights and the kernel's spectrum are the CPU's own.
 """
 
 import warnings
@@ -12,21 +12,8 @@ from scipy import sparse
 
 from pinna.gpu import gpu
 from pinna.solver.far import FarField
-from pinna.solver.near import NearField
-from pinna.solver.splines import Blocks
-
-
-def _nodes_by_panels(blocks: Blocks, weights: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    """Blocks of weights as a matrix of the shape (nodes, panels)."""
-    first_node_of_blocks = np.repeat(blocks.first_nodes, np.diff(blocks.starts))
-    rows = (first_node_of_blocks[:, None] + blocks.offsets).astype(np.int32)
-    columns = np.repeat(blocks.panels.astype(np.int32), len(blocks.offsets))
-    return sparse.csr_array((weights.ravel(), (rows.ravel(), columns)), shape)
-
-
-def _csr(starts: torch.Tensor, columns: torch.Tensor, values: torch.Tensor, width: int) -> torch.Tensor:
-    with warnings.catch_warnings(action="ignore"):  # torch calls the layout a beta
-        return torch.sparse_csr_tensor(starts, columns, values, (len(starts) - 1, width), check_invariants=False)
+from pinna.solver.near import NearField, Quadratic
+from pinna.solver.sparse import Twin
 
 
 def _times(matrix: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
@@ -34,47 +21,66 @@ def _times(matrix: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
     return torch.view_as_complex((matrix @ torch.view_as_real(vector)).contiguous())
 
 
-class GpuOperator:
+def _twin_times(matrices: list[torch.Tensor], coupling: float, vector: torch.Tensor) -> torch.Tensor:
+    first, second = matrices
+    return _times(first, vector) + 1j * coupling * _times(second, vector)
+
+
+def _transposed(matrix: Twin, width: int) -> Twin:
+    shape = len(matrix.starts) - 1, width
+    first, second = (sparse.csr_array((each, matrix.columns, matrix.starts), shape).tocsc() for each in matrix.values)
+    return Twin(first.indptr, first.indices, np.array([first.data, second.data]))
+
+
+class _OnGpu:
+    """Sparse rows in the GPU's memory, `width` columns wide, with `values` whose last axis runs over the entries."""
+
+    def __init__(self, starts: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int) -> None:
+        self._starts = torch.as_tensor(starts.astype(np.int32), device=gpu())
+        self._columns = torch.as_tensor(columns.astype(np.int32), device=self._starts.device)
+        self.values = torch.as_tensor(values, device=self._starts.device)
+        self._shape = len(starts) - 1, width
+
+    def matrices(self, values: torch.Tensor) -> list[torch.Tensor]:
+        """A matrix for each row of values (2, entries)."""
+        with warnings.catch_warnings(action="ignore"):  # torch calls the layout a beta
+            return [
+                torch.sparse_csr_tensor(self._starts, self._columns, each, self._shape, check_invariants=False)
+                for each in values
+            ]
+
+
+class GpuLayers:
     """Holds one mesh's near and far fields in the GPU's memory."""
 
     def __init__(self, near: NearField, far: FarField) -> None:
         self._device = gpu()
         self._far = far
-        self._starts = self._sent(near.pairs.starts, np.int32)
-        self._columns = self._sent(near.pairs.columns, np.int32)
-        self._coefficients = self._sent(near.coefficients)
+        count = len(far.sources.starts) - 1
+        grid_nodes = int(far.grid.shape.prod())
 
-        shape = int(far.shape.prod()), len(near.pairs.starts) - 1
-        self._spread = self._sent_matrix(_nodes_by_panels(far.sources, far.source_weights, shape))
-        self._gather_value = self._sent_matrix(_nodes_by_panels(far.targets, far.value_weights, shape).T)
-        self._gather_derivative = self._sent_matrix(_nodes_by_panels(far.targets, far.derivative_weights, shape).T)
+        def sent(quadratic: Quadratic) -> _OnGpu:
+            return _OnGpu(*quadratic.pairs, quadratic.coefficients, count)
 
-    def _sent(self, array: np.ndarray, dtype: type | None = None) -> torch.Tensor:
-        return torch.as_tensor(np.ascontiguousarray(array, dtype), device=self._device)
+        self._near = sent(near.on_pressure), sent(near.on_flux)
+        spread = _OnGpu(*_transposed(far.sources, grid_nodes), count)
+        gather = _OnGpu(*far.targets, grid_nodes)
+        self._monopoles, self._dipoles = spread.matrices(spread.values)
+        self._gather = gather.matrices(gather.values)
 
-    def _sent_matrix(self, matrix: sparse.sparray) -> torch.Tensor:
-        rows = matrix.tocsr()
-        starts = self._sent(rows.indptr, np.int32)
-        columns = self._sent(rows.indices, np.int32)
-        return _csr(starts, columns, self._sent(rows.data), rows.shape[1])
+    def at(self, k: float, coupling: float) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """From p and q to (K + i c N) p − (S + i c K') q, near and far together."""
+        nx, ny, nz = self._far.grid.shape.tolist()
+        spectrum = torch.as_tensor(self._far.spectrum(k), device=self._device)
+        on_pressure, on_flux = (
+            near.matrices(near.values[0] + k * k * (near.values[1] + k * k * near.values[2])) for near in self._near
+        )
 
-    def at(self, k: float, coupling: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """The product with K + i c N, near and far together. `coupling` (f,) holds each row's c, in mm."""
-        nx, ny, nz = self._far.shape.tolist()
-        spectrum = self._sent(self._far.spectrum(k))
-        c = self._sent(coupling)
-        constant, by_k2, by_k4 = self._coefficients.unbind(1)
-        near_values = constant + k * k * (by_k2 + k * k * by_k4)
-        near_double = _csr(self._starts, self._columns, near_values[0], len(coupling))
-        near_hypersingular = _csr(self._starts, self._columns, near_values[1], len(coupling))
-
-        def product(pressure: np.ndarray) -> np.ndarray:
-            p = self._sent(pressure, np.complex64)
-            sources = _times(self._spread, p).view(nx, ny, nz)
+        def layers(pressure: np.ndarray, flux: np.ndarray) -> np.ndarray:
+            p, q = torch.as_tensor(np.array([pressure, flux]), device=self._device)
+            sources = (_times(self._dipoles, p) - _times(self._monopoles, q)).view(nx, ny, nz)
             padded_field = torch.fft.ifftn(torch.fft.fftn(sources, spectrum.shape) * spectrum)
-            field = padded_field[:nx, :ny, :nz].reshape(-1)
-            double = _times(near_double, p) + _times(self._gather_value, field)
-            hypersingular = _times(near_hypersingular, p) + _times(self._gather_derivative, field)
-            return (double + 1j * c * hypersingular).cpu().numpy()
+            far = _twin_times(self._gather, coupling, padded_field[:nx, :ny, :nz].reshape(-1))
+            return (far + _twin_times(on_pressure, coupling, p) - _twin_times(on_flux, coupling, q)).cpu().numpy()
 
-        return product
+        return layers

@@ -10,7 +10,7 @@ there, so the screening function ψ ends at R, and it is real:
 
 Ewald's own weight is a Gaussian. This one is a Kaiser-Bessel window that falls to 0: w = I₀(β √(1 − s²/R²)) − 1.
 
-ψ is replaced by a quadratic in k², ψ₀ + k² ψ₁ + k⁴ ψ₂, so that the integrals of `near` serve a whole band of
+ψ is replaced by a quadratic in k², ψ₀ + k² ψ₁ + k⁴ ψ₂, so that the near field's integrals serve a whole band of
 frequencies. `far` takes whatever that leaves of G, so the split stays exact at every k.
 """
 
@@ -18,15 +18,25 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import uint64
 from scipy.integrate import cumulative_simpson
 
+from pinna.geometry.vectors import inlined
+
 # R and β together set how much of the smooth part the grid cannot hold. The near pairs grow as R².
-CUTOFF_CELLS = 3.5
-KAISER_BETA = 8.0
-POWERS = 3  # of k², from 0. The kernels of `near` are written for three.
-NODES = 0, 0.4, 0.9  # the values of k² / k_max² at which the quadratic equals ψ
+CUTOFF_CELLS = 3.0
+KAISER_BETA = 8.9
+POWERS = 3  # of k², from 0. The kernels of `galerkin` and `collocation` are written for three.
+NODES = 0, 0.5, 0.95  # the values of k² / k_max² at which the quadratic equals ψ
+VALUE, SLOPE, LAPLACIAN = range(3)  # the functions in `regular_parts`
 INTERVALS = 2048  # of the tables from r = 0 to R
-_CANCELLING_SAMPLES = 16  # this near to r = 0, the differences in `regular_derivatives` lose too many digits
+_CANCELLING_SAMPLES = 16  # this near to r = 0, the differences in `regular_parts` lose too many digits
+
+
+@inlined
+def table_row(r: float, cutoff: float) -> int:
+    """The nearest row of `regular_parts`."""
+    return uint64(r * (INTERVALS / cutoff) + 0.5) if r < cutoff else uint64(INTERVALS + 1)
 
 
 def _screening(k: float, r: np.ndarray) -> np.ndarray:
@@ -76,12 +86,14 @@ class EwaldSplit:
         return np.tensordot(np.linalg.inv(vandermonde), at_nodes, 1)
 
     @cached_property
-    def regular_derivatives(self) -> np.ndarray:
-        """(INTERVALS + 2, 2, POWERS): g'/r and g'' − g'/r for each power of k², from r = 0 to one step beyond R.
+    def regular_parts(self) -> np.ndarray:
+        """(INTERVALS + 2, 3, POWERS): the VALUE g, the SLOPE g'/r and the LAPLACIAN Δg, for each power of k².
 
         g is ψ/r less its singular part, 1/r − k² r/2. So g = u/r with u = ψ − 1 + k² r²/2, and
 
-            g'/r = (u' r − u) / r³,    g'' − g'/r = u''/r − 3 g'/r.
+            g'/r = (u' r − u) / r³,    Δg = u''/r.
+
+        The rows run from r = 0 to R. One more, of zeros, stands for all that lies beyond.
         """
         r = self._radii[_CANCELLING_SAMPLES:]
         u, du, ddu = self._coefficients[..., _CANCELLING_SAMPLES:].swapaxes(0, 1).copy()  # each (POWERS, radii)
@@ -89,10 +101,9 @@ class EwaldSplit:
         u[1] += r * r / 2
         du[1] += r
         ddu[1] += 1
-        first = (du * r - u) / r**3
-        second = ddu / r - 3 * first
-        table = np.stack([first.T, second.T], axis=1)
-        return np.ascontiguousarray(np.pad(table, ((_CANCELLING_SAMPLES, 1), (0, 0), (0, 0)), "edge"))
+        table = np.stack([(u / r).T, ((du * r - u) / r**3).T, (ddu / r).T], axis=1)
+        from_zero = np.pad(table, ((_CANCELLING_SAMPLES, 0), (0, 0), (0, 0)), "edge")
+        return np.concatenate([from_zero, np.zeros_like(table[:1])])
 
     def smooth(self, k: float, r: np.ndarray) -> np.ndarray:
         """G_smooth = (cos(kr) − ψ + i sin(kr)) / 4πr, at any distances r in mm. At r = 0 it is (−ψ' + ik) / 4π."""
@@ -103,3 +114,11 @@ class EwaldSplit:
         real = np.where(r < self.cutoff, np.interp(r, radii, inside), outside)
         imaginary = k * np.sinc(k * r / np.pi)
         return (real + 1j * imaginary) / (4 * np.pi)
+
+    def smooth_derivatives(self, k: float, r: np.ndarray) -> np.ndarray:
+        """(radii, 2): g'/r and g'' − g'/r of g = G_smooth, roughly, at evenly spaced r from 0."""
+        first = np.gradient(self.smooth(k, r), r)
+        first[0] = 0
+        second = np.gradient(first, r)
+        slope = np.r_[second[0], first[1:] / r[1:]]
+        return np.stack([slope, second - slope], axis=1)

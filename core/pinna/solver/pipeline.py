@@ -34,7 +34,8 @@ class SolveProgress:
 
     `stage` is "grading" before the meshes are made, when nothing else is known yet. It is "starting" once before the
     first solve, and "solving" after each one. A solve is one ear at one frequency.
-    `done` of `total` solves are finished, and `fraction` is the part of this call's work that is done, from 0 to 1.
+    `done` solves are finished, of a `total` that is an estimate until the end, since the frequencies are picked as it
+    goes. `fraction` is the part of this call's solves that is done, from 0 to 1.
     `faces` is the size of the largest mesh.
     `gigabytes` is the estimated memory of all `threads`, or on a cluster that of each thread.
     """
@@ -48,24 +49,36 @@ class SolveProgress:
     threads: int = 0
 
 
-def _finish(
+def finish(
     solution: Solution, simulation: Simulation, surface: Path | None, progress: Callable[[SolveProgress], object]
 ) -> None:
     """Solve what is missing, in place. Whatever ends the run, the solves so far are saved."""
-    done, total = solution.progress
     start = SolveProgress(
         "starting",
-        done,
-        total,
+        *solution.progress,
         faces=max(len(band.mesh.faces) for band in solution.bands),
         gigabytes=simulation.peak_bytes(simulation.threads) / 1e9,
         threads=simulation.threads,
     )
     progress(start)
     with kept_in(surface, solution) as save_if_due, closing(simulation.steps()) as steps:
-        for count, fraction in enumerate(steps, done + 1):
-            progress(replace(start, stage="solving", done=count, fraction=fraction))
+        for _ in steps:
+            done, total = solution.progress
+            fraction = (done - start.done) / (total - start.done)
+            progress(replace(start, stage="solving", done=done, total=total, fraction=fraction))
             save_if_due()
+
+
+def _stored_solution(stored: StoredSolution, settings: Settings | None, note: Note) -> Solution:
+    """With the rate and the taps of `settings`, whose other fields must be the defaults or its own."""
+    solution = for_this_solver(Solution.of(stored), stored.source, note)
+    if settings is None:
+        return solution
+    if solution.settings.frequencies:
+        raise PinnaError(f"{stored.source} is solved at single frequencies, and has no `rate` or `taps`; give its head")
+    if settings not in (Settings().sampled_like(settings), solution.settings.sampled_like(settings)):
+        raise PinnaError(f"{stored.source} is solved with its own settings; change only `rate` and `taps`, or give its head")
+    return solution.sampled_like(settings)
 
 
 def hrtf(
@@ -86,8 +99,8 @@ def hrtf(
 ) -> Hrtf:
     """Calculate a head's HRTFs with the boundary-element method.
 
-    `head` is a `Head`, or what `read` gives for a head's file or for a surface file. A surface solution has its own
-    settings, and gives any directions with no new solve. If it is unfinished, it is finished first.
+    `head` is a `Head`, or what `read` gives for a head's file or for a surface file. A surface solution gives any
+    directions, and any `rate` and `taps` of the settings, with no new solve. If it is unfinished, it is finished first.
     `settings` say what is solved, by default impulse responses up to 20 kHz. `ear` is "left", "right" or "both".
     `positions` are the sources: rows (n, 3) of azimuth and elevation in degrees and the radius in metres, a SOFA or CSV
     file, or the grid "sphere" (the default), "horizontal" or "median". `radius`, in metres, replaces their own.
@@ -114,9 +127,7 @@ def hrtf(
 
     solution: Solution | None = None
     if isinstance(head, StoredSolution):
-        if settings is not None:
-            raise PinnaError(f"{head.source} is solved with its own settings; leave out `settings`, or give its head")
-        solution = for_this_solver(Solution.of(head), head.source, note)
+        solution = _stored_solution(head, settings, note)
     else:
         settings = settings or Settings()
         head = checked(as_head(head), ear, note)
@@ -132,5 +143,5 @@ def hrtf(
             refuse_output(path, force=True, inputs=[])  # the first save would be too late to find out
         limit_bytes = memory * 1e9 if memory else None
         with cluster(scheduler, note) as workers:
-            _finish(solution, Simulation(solution, limit_bytes, device, workers), path, progress)
+            finish(solution, Simulation(solution, limit_bytes, device, workers), path, progress)
     return responses(solution.only(ear), positions)

@@ -1,11 +1,9 @@
-"""An incomplete LU factorisation with no fill-in, ILU(0), of the equation between each panel and its neighbours.
+"""An incomplete LU factorisation with no fill-in, ILU(0), of the equation between each node and its neighbours.
 
-The matrix that is factored only resembles the true one. With the static operators S₀, K₀ and N₀ of a pair of panels
-whose centres are r apart, it is
+The near field's entries are at hand. For the far field's, each node counts as a point with its area A and its dipole
+d = ∫ φ n dS. With a = g'/r and b = g'' − g'/r of the smooth kernel g,
 
-    1/2 − (K₀ + i c (N₀ + k² n_x·n_y S₀ (1/2 + ikr/3))) / (1 + (kr)²/8)².
-
-The term in S₀ is what the series G = (1/r + ik − k² r/2 − ik³ r²/6 + …) / 4π adds to N between panels in one plane.
+    K_ij ≈ −a A_i (x_i − x_j)·d_j,    N_ij ≈ −a d_i·d_j − b (x_i − x_j)·d_i (x_i − x_j)·d_j / r².
 """
 
 from collections.abc import Callable
@@ -13,28 +11,30 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import complex64, uint64
 
-from pinna.geometry.normals import equilateral_sides
+from pinna.geometry.vectors import dot, minus, norm
 from pinna.kernels import kernel
-from pinna.solver.integrals import static_integrals
-from pinna.solver.pairs import Pairs, pairs_within
-from pinna.solver.panels import PanelArrays, Panels
-from pinna.solver.vectors import dot, minus, norm
+from pinna.solver.elements import Elements
+from pinna.solver.ewald import EwaldSplit
+from pinna.solver.pairs import Pairs
+from pinna.solver.panels import Samples
+from pinna.solver.sparse import Twin
 
-REACH_SIDES = 3.2  # of an equilateral panel of the same area; more neighbours save iterations, and make each dearer
-DAMPING_PHASE_SQUARED = 8  # the (kr)² at which an entry is quartered: the series does not hold for large kr
+REACH = 4.3  # in units of √area of a node; more neighbours save iterations, and make each dearer
+_TABLE_ROWS = 256  # of the smooth kernel's derivatives, up to the furthest neighbour
 
 _kernel = kernel(fastmath=True, error_model="numpy")
 
 
-class _StaticEntries(NamedTuple):
-    """For each pair: K₀, N₀, n_x·n_y S₀ and r."""
+class _Neighbours(NamedTuple):
+    """For each of the `pairs`: its entry in the near field, M, r, and the factors of a in K and of a and b in N."""
 
-    double: np.ndarray
-    hypersingular: np.ndarray
-    aligned_single: np.ndarray
-    distance: np.ndarray
+    pairs: Pairs
+    near_entries: np.ndarray
+    mass: np.ndarray
+    distances: np.ndarray
+    factors: np.ndarray
 
 
 class _Factors(NamedTuple):
@@ -48,39 +48,47 @@ class _Factors(NamedTuple):
 
 
 @_kernel
-def _static_entries(panels: PanelArrays, pairs: Pairs) -> _StaticEntries:
-    corners, centres, normals = panels
-    starts, columns = pairs
-    double = np.empty(len(columns), np.float32)
-    hypersingular = np.empty_like(double)
-    aligned_single = np.empty_like(double)
-    distance = np.empty_like(double)
-    for i in range(len(centres)):
-        for entry in range(starts[i], starts[i + 1]):
-            j = columns[entry]
-            exact = static_integrals(centres[i], normals[i], corners[j], normals[j], i == j)
-            double[entry] = exact.double / (4 * np.pi)
-            hypersingular[entry] = exact.hypersingular / (4 * np.pi)
-            aligned_single[entry] = exact.single * dot(normals[i], normals[j]) / (4 * np.pi)
-            distance[entry] = norm(minus(centres[i], centres[j]))
-    return _StaticEntries(double, hypersingular, aligned_single, distance)
+def _is_neighbour(pairs: Pairs, nodes: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    out = np.empty(len(pairs.columns), np.bool_)
+    for i in range(len(nodes)):
+        for entry in range(pairs.starts[i], pairs.starts[i + 1]):
+            j = pairs.columns[entry]
+            out[entry] = norm(minus(nodes[i], nodes[j])) < (reach[i] + reach[j]) / 2
+    return out
 
 
 @_kernel
-def _factor(pairs: Pairs, static: _StaticEntries, k: float, coupling: np.ndarray) -> _Factors:
+def _point_factors(
+    pairs: Pairs, nodes: np.ndarray, areas: np.ndarray, dipoles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    distances = np.empty(len(pairs.columns), np.float32)
+    factors = np.empty((len(distances), 3), np.float32)
+    for i in range(len(nodes)):
+        for entry in range(pairs.starts[i], pairs.starts[i + 1]):
+            j = pairs.columns[entry]
+            apart = minus(nodes[i], nodes[j])
+            distances[entry] = norm(apart)
+            factors[entry, 0] = -areas[i] * dot(apart, dipoles[j])
+            factors[entry, 1] = -dot(dipoles[i], dipoles[j])
+            factors[entry, 2] = -dot(apart, dipoles[i]) * dot(apart, dipoles[j]) / (dot(apart, apart) + 1e-12)
+    return distances, factors
+
+
+@_kernel
+def _factor(
+    neighbours: _Neighbours, near: np.ndarray, smooth: np.ndarray, step: float, coupling: float, by_mass: np.ndarray
+) -> _Factors:
     """Gaussian elimination by rows. For each j < i: l_ij = a_ij / u_jj, and row i loses l_ij times U's row j."""
-    starts, columns = pairs
-    static_double, static_hypersingular, aligned_single, distance = static
+    (starts, columns), near_entries, mass, distances, factors = neighbours
     values = np.empty(len(columns), np.complex64)
-    diagonal = np.empty(len(coupling), np.int64)
-    row = np.zeros(len(coupling), np.complex64)  # dense; what lands outside the pattern is never read
-    for i in range(len(coupling)):
-        for entry in range(starts[i], starts[i + 1]):
-            kr = k * distance[entry]
-            damping = 1 / (1 + kr * kr / DAMPING_PHASE_SQUARED) ** 2
-            hypersingular = static_hypersingular[entry] + k * k * aligned_single[entry] * complex(1 / 2, kr / 3)
-            row[columns[entry]] = -damping * (static_double[entry] + 1j * coupling[i] * hypersingular)
-        row[i] += 1 / 2
+    diagonal = np.empty(len(by_mass), np.int64)
+    row = np.zeros(len(by_mass), np.complex64)  # dense; what lands outside the pattern is never read
+    for i in range(len(by_mass)):
+        for entry in range(uint64(starts[i]), uint64(starts[i + 1])):
+            a, b = smooth[uint64(distances[entry] / step + 0.5)]
+            double = near[0, near_entries[entry]] + a * factors[entry, 0]
+            hypersingular = near[1, near_entries[entry]] + a * factors[entry, 1] + b * factors[entry, 2]
+            row[columns[entry]] = by_mass[columns[entry]] * mass[entry] - double - 1j * coupling * hypersingular
 
         entry = starts[i]
         while columns[entry] < i:
@@ -91,16 +99,16 @@ def _factor(pairs: Pairs, static: _StaticEntries, k: float, coupling: np.ndarray
                 row[columns[upper]] -= multiplier * values[upper]
             entry += 1
         diagonal[i] = entry
-        row[i] = 1 / row[i]
+        row[i] = complex64(1) / row[i]
 
-        for entry in range(starts[i], starts[i + 1]):
+        for entry in range(uint64(starts[i]), uint64(starts[i + 1])):
             values[entry] = row[columns[entry]]
     return _Factors(values, diagonal)
 
 
 @_kernel
 def _substitute(pairs: Pairs, factors: _Factors, b: np.ndarray) -> np.ndarray:
-    """The x (f,) of L U x = b, by forward and then back substitution."""
+    """The x (n,) of L U x = b, by forward and then back substitution."""
     starts, columns = pairs
     values, diagonal = factors
     x = b.copy()
@@ -117,14 +125,28 @@ def _substitute(pairs: Pairs, factors: _Factors, b: np.ndarray) -> np.ndarray:
     return x
 
 
+class Inverse(NamedTuple):
+    """The product with (L U)⁻¹, and the size of the reciprocals (n,) of U's diagonal."""
+
+    times: Callable[[np.ndarray], np.ndarray]
+    diagonal: np.ndarray
+
+
 class Preconditioner:
-    """One mesh's static entries, which are factored anew at each frequency."""
+    """One mesh's neighbours, among the `near_pairs`. Their equation is factored anew at each frequency."""
 
-    def __init__(self, panels: Panels) -> None:
-        sides = equilateral_sides(panels.areas)
-        self._pairs = pairs_within(panels.centres, REACH_SIDES * sides)
-        self._static = _static_entries(panels.arrays, self._pairs)
+    def __init__(self, elements: Elements, samples: Samples, near_pairs: Pairs, split: EwaldSplit) -> None:
+        self._split = split
+        reach = REACH * np.sqrt(elements.areas)
+        entries = np.flatnonzero(_is_neighbour(near_pairs, elements.nodes, reach))
+        pairs = near_pairs.only(entries)
+        mass = elements.mass[pairs.rows().view(np.int32), pairs.columns.view(np.int32)]
+        distances, factors = _point_factors(pairs, elements.nodes, elements.areas, samples.basis @ samples.normals)
+        self._neighbours = _Neighbours(pairs, entries.astype(np.uint32), mass, distances, factors)
+        self._radii = np.linspace(0, distances.max(), _TABLE_ROWS)
 
-    def at(self, k: float, coupling: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """The product with (L U)⁻¹. `coupling` (f,) holds each row's c, in mm."""
-        return partial(_substitute, self._pairs, _factor(self._pairs, self._static, k, coupling))
+    def at(self, k: float, near: Twin, coupling: float, by_mass: np.ndarray) -> Inverse:
+        """Of M diag(`by_mass`) − K − i c N, where `near` has the near field of K and N at this k."""
+        smooth = self._split.smooth_derivatives(k, self._radii)
+        factors = _factor(self._neighbours, near.values, smooth, self._radii[1], coupling, by_mass)
+        return Inverse(partial(_substitute, self._neighbours.pairs, factors), np.abs(factors.values[factors.diagonal]))

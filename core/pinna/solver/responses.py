@@ -1,6 +1,7 @@
 """From the pressure on a head to its HRTFs: spectra at the sources, and impulse responses from those."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 from scipy import fft
@@ -12,16 +13,17 @@ from pinna.files.grids import source_positions
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import encloses, nearest_on
 from pinna.parallel import ordered_map
-from pinna.solver.bands import BandMesh
-from pinna.solver.field import transfer
-from pinna.solver.settings import LEAD_M
+from pinna.solver.bands import Band
+from pinna.solver.field import Run, radiated
+from pinna.solver.settings import LEAD_M, Settings
 from pinna.solver.solution import Solution
 
 CLEARANCE_MM = 20  # of a source from the skin, since the quadrature of `field` does not hold near a panel
-STATIC_WAVENUMBER = 1e-7  # per mm; stands for 0 Hz
+RUN_LENGTH = 28  # bins that share their points on the skin; longer runs share more work, and need more points
 DELAY_BINS = 5  # the last solved ones, whose delay goes on above the band; more give a steadier and less local one
 LEAD_FRACTION = 1 / 3  # of a response that its lead may take at most
 TAPER_FRACTION = 1 / 8  # of a response that fades out at its end, if it is cut from a longer one
+_ROUNDING_HZ = 1e-6
 
 # The check that left and right are not swapped.
 SIDEWAYS = np.array([(azimuth, 0, 1.5) for azimuth in (60.0, 120, 300, 240)])
@@ -42,64 +44,109 @@ def check_outside(mesh: Mesh, positions: np.ndarray) -> None:
         )
 
 
-def _static_gain(band: BandMesh, points: np.ndarray) -> np.ndarray:
-    """(n,): the HRTF at 0 Hz. It is 1 only for distant sources: a near one is louder at the nearer ear there too.
+def frequencies_of(solution: Solution, side: str) -> np.ndarray:
+    """In Hz: the given ones, or the bins of the impulse responses from 0 Hz up to the last that the solves reach."""
+    settings = solution.settings
+    if settings.frequencies:
+        return np.unique(settings.frequencies)
+    bins = fft.rfftfreq(settings.period_for(solution.bands[0].mesh), 1 / settings.rate)
+    return bins[bins <= solution.bands_of(side)[-1].frequencies.max() + _ROUNDING_HZ]
 
-    The real part of the surface pressure is even in k, so Richardson extrapolation from the first two bins gives
 
-        p(0) = (4 Re p(k) − Re p(2k)) / 3.
-    """
-    pressure = (4 * band.pressure[0].real - band.pressure[1].real) / 3
-    return transfer(band.panels, pressure.astype(complex), band.flux, STATIC_WAVENUMBER, points).real
+def runs_of(band: Band, frequencies: np.ndarray) -> list[tuple[np.ndarray, Run]]:
+    """Some of `frequencies_of`, in runs for `field`, each with its indices."""
+    wavenumbers = band.settings.wavenumbers(frequencies)
+    length = 1 if band.settings.frequencies else RUN_LENGTH
+    groups = np.array_split(np.arange(len(frequencies)), ceil(len(frequencies) / length))
+    step = float(wavenumbers[1] - wavenumbers[0]) if len(wavenumbers) > 1 else 0.0
+    return [(group, Run(float(wavenumbers[group[0]]), step, len(group))) for group in groups]
+
+
+def _band_spectra(band: Band, frequencies: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(frequencies, t), with time as exp(−iωt)."""
+    interpolant = None if band.settings.frequencies else band.interpolant()
+
+    def of_run(task: tuple[np.ndarray, Run]) -> np.ndarray:
+        indices, run = task
+        pressure = interpolant.at(run.wavenumbers) if interpolant else band.pressure[indices]
+        flux = band.flux - 1j * run.wavenumbers[:, None] * band.admittance(frequencies[indices]) * pressure
+        return radiated(band.elements, pressure, flux, run, points)
+
+    return np.vstack(list(ordered_map(of_run, runs_of(band, frequencies))))
 
 
 def _spectra(solution: Solution, side: str, points: np.ndarray) -> np.ndarray:
-    """(n, frequencies): one ear's HRTF at `points` (n, 3) in mm. For impulse responses, 0 Hz comes first."""
-
-    def at_one_frequency(task: tuple[BandMesh, int]) -> np.ndarray:
-        band, row = task
-        k = solution.settings.wavenumber(band.frequencies[row])
-        return transfer(band.panels, band.pressure[row], band.flux, k, points)
-
+    """(t, frequencies): one ear's HRTF at `points` (t, 3) in mm, conjugated into signal processing's exp(+iωt)."""
     bands = solution.bands_of(side)
-    columns = [_static_gain(bands[0], points)] if solution.step else []
-    columns += ordered_map(at_one_frequency, [(band, row) for band in bands for row in range(len(band.frequencies))])
-    return np.array(columns, complex).T
+    frequencies = frequencies_of(solution, side)
+    ends = np.searchsorted(frequencies, [band.frequencies.max() + _ROUNDING_HZ for band in bands[:-1]])
+    parts = [_band_spectra(band, own, points) for band, own in zip(bands, np.split(frequencies, ends)) if len(own)]
+    return np.vstack(parts).T.conj().astype(complex)
 
 
-def _extended(spectra: np.ndarray, bins: int, step: float) -> np.ndarray:
-    """Spectra (..., solved) with all `bins` up to half the rate. Above its band, each keeps its delay and fades out.
+def _continuation(spectra: np.ndarray, period: int, rate: float) -> np.ndarray:
+    """The factors (..., bins) that continue the last of the solved spectra up to half the rate.
 
-    With the last solved bin H_m, and φ = arg Σ H_j conj(H_{j−1}) over the last few,  H_{m+j} = H_m exp(ijφ) fade_j.
+    Above its band, each keeps its delay and fades out. With the last solved bin H_m, and φ = arg Σ H_j conj(H_{j−1})
+    over the last few,  H_{m+j} = H_m exp(ijφ) fade_j.
     """
-    missing = bins - spectra.shape[-1]
+    missing = period // 2 + 1 - spectra.shape[-1]
     last = spectra[..., -DELAY_BINS:]
     phase_step = np.angle(np.sum(last[..., 1:] * last[..., :-1].conj(), axis=-1, keepdims=True))
-    continued = spectra[..., -1:] * np.exp(1j * phase_step) ** np.arange(1, missing + 1)
-    return np.concatenate([spectra, continued * fade(missing, step)], axis=-1)
+    return np.exp(1j * phase_step * np.arange(1, missing + 1)) * fade(missing, rate / period)
 
 
-def _impulse_responses(spectra: np.ndarray, solution: Solution) -> np.ndarray:
-    """(..., taps), by the inverse DFT of spectra that start at 0 Hz.
+class Sampling:
+    """From spectra that start at 0 Hz to a head's impulse responses, by the inverse DFT.
 
     Sound reaches the nearer ear before the head's centre, so all responses are delayed by a lead to make them causal. A
-    period that is longer than the taps is cut, with a half Hann window at its end.
+    period that is not as long as the taps is cut or filled with zeros, and ends in half a Hann window.
     """
-    settings = solution.settings
-    period = solution.period
-    periodic = fft.irfft(_extended(spectra, period // 2 + 1, solution.step), period)
-    lead = min(round(LEAD_M * settings.rate / settings.speed), int(LEAD_FRACTION * settings.taps))
-    causal = np.roll(periodic, lead, axis=-1)
-    if period == settings.taps:
-        return causal
-    taps_to_the_end = np.arange(settings.taps, 0, -1)
-    window = np.sin(np.pi / 2 * np.minimum(taps_to_the_end / (TAPER_FRACTION * settings.taps), 1)) ** 2
-    return causal[..., : settings.taps] * window
+
+    def __init__(self, settings: Settings, mesh: Mesh) -> None:
+        self._rate = settings.rate
+        self._taps = settings.taps_for(mesh)
+        self._period = settings.period_for(mesh)
+        self._lead = min(round(LEAD_M * settings.rate / settings.speed), int(LEAD_FRACTION * self._taps))
+        kept = min(self._taps, self._period)
+        taper = np.minimum(np.arange(kept, 0, -1) / (TAPER_FRACTION * kept), 1)
+        self._window = np.ones(kept) if self._taps == self._period else np.sin(np.pi / 2 * taper) ** 2
+
+    def responses(self, spectra: np.ndarray) -> np.ndarray:
+        """(..., taps)."""
+        continued = spectra[..., -1:] * _continuation(spectra, self._period, self._rate)
+        periodic = fft.irfft(np.concatenate([spectra, continued], axis=-1), self._period)
+        kept = np.roll(periodic, self._lead, axis=-1)[..., : len(self._window)] * self._window
+        return np.pad(kept, [(0, 0)] * (kept.ndim - 1) + [(0, self._taps - len(self._window))])
+
+    def pulled_back(self, slope: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+        """From a loss's derivative by the responses to that by their spectra, as ∂/∂Re + i ∂/∂Im.
+
+        The delay of the fade above the band counts as fixed.
+        """
+        bins = np.arange(self._period // 2 + 1)
+        undelayed = np.exp(2j * np.pi * bins * self._lead / self._period)
+        copies = np.where((bins == 0) | (bins == bins[-1]), 1, 2)  # the others stand for a negative frequency too
+        windowed = slope[..., : len(self._window)] * self._window
+        by_bin = fft.rfft(windowed, self._period) * undelayed * copies / self._period
+        solved, faded = np.split(by_bin, [spectra.shape[-1]], axis=-1)
+        solved[..., -1] += np.sum(faded * _continuation(spectra, self._period, self._rate).conj(), axis=-1)
+        return solved
 
 
-def _hrtf_at(solution: Solution, positions: np.ndarray) -> Hrtf:
+def spectra_at(solution: Solution, positions: np.ndarray) -> np.ndarray:
+    """(positions, ears, frequencies) at `frequencies_of`."""
     points = 1000 * cartesian(positions)
-    spectra = np.stack([_spectra(solution, side, points) for side in solution.microphones], axis=1)
+    return np.stack([_spectra(solution, side, points) for side in solution.microphones], axis=1)
+
+
+def hrtf_of(solution: Solution, positions: np.ndarray, spectra: np.ndarray) -> Hrtf:
+    """From what `spectra_at` gives."""
+    settings = solution.settings
+    absorbing = [
+        f"{region} of admittance {value:g}" + (f" above {corner:g} Hz" if corner else "")
+        for region, value, corner in settings.absorbing
+    ]
     found = Hrtf(
         positions,
         sides=tuple(solution.microphones),
@@ -107,13 +154,15 @@ def _hrtf_at(solution: Solution, positions: np.ndarray) -> Hrtf:
         values=spectra,
         name=solution.name,
         history=solution.history,
-        origin=f"boundary-element method, rigid surface, blocked canal; {solution.solver}",
+        origin=f"boundary-element method, {', '.join(absorbing) or 'rigid surface'}, blocked canal; {solution.solver}",
     )
-    if not solution.step:
-        return replace(found, frequencies=solution.settings.solved)
-    highest = float(solution.bands[-1].frequencies[-1])
+    if settings.frequencies:
+        return replace(found, frequencies=np.unique(settings.frequencies))
     return replace(
-        found, values=_impulse_responses(spectra, solution), rate=solution.settings.rate, solved_up_to=highest
+        found,
+        values=Sampling(settings, solution.bands[0].mesh).responses(spectra),
+        rate=settings.rate,
+        solved_up_to=min(float(solution.bands[-1].frequencies.max()), settings.rate / 2),
     )
 
 
@@ -140,7 +189,8 @@ def responses(solution: Solution, positions: np.ndarray | None = None) -> Hrtf:
     if not solution.is_finished:
         raise PinnaError("the surface solution is unfinished; run `hrtf()` on it to finish it")
     check_outside(solution.bands[0].mesh, positions)
-    both = _hrtf_at(solution, np.vstack([SIDEWAYS, positions]))
+    with_checks = np.vstack([SIDEWAYS, positions])
+    both = hrtf_of(solution, with_checks, spectra_at(solution, with_checks))
     check_rows, wanted_rows = np.split(np.arange(len(both.positions)), [len(SIDEWAYS)])
     check_sides(both.take(check_rows))
     return both.take(wanted_rows)

@@ -35,7 +35,7 @@ def earlier_solution(
         raise PinnaError(f"{path} is from the solver of {earlier.solver}; give it as the input to use it, or {remedy}")
     done, total = earlier.progress
     note(f"found {done} of {total} solves in {path}")
-    return earlier
+    return earlier.sampled_like(settings)
 
 
 def for_this_solver(solution: Solution, source: str, note: Note) -> Solution:

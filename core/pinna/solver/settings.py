@@ -1,4 +1,4 @@
-"""What is asked of the solver, and the frequencies that follow from it."""
+"""What is asked of the solver, and the lengths and frequencies that follow from it."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -7,76 +7,101 @@ import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh
+from pinna.solver.admittance import Admittance, Admittances, admittances
 
-RATES = 48000, 44100
-LIMITS = {"highest": (1000, 24000), "speed": (300, 400), "fineness": (0.5, 4), "taps": (64, 2048)}
+LIMITS = {
+    "rate": (44100, 192000),
+    "taps": (64, 8192),
+    "highest": (1000, 24000),
+    "speed": (300, 400),
+    "fineness": (0.5, 4),
+}
 FREQUENCY_LIMITS_HZ = 20, 24000
+USUAL_TAPS = 256  # at rates up to USUAL_RATE, and so many more for each multiple of that
+USUAL_RATE = 48000
 LEAD_M = 0.3  # all responses are late by the time that sound takes for this, as Mesh2HRTF's are
 RINGING_SECONDS = 1e-3  # after the last arrival; a drawn ear's response has then fallen by 38 dB or more
-TAPS_MULTIPLE = 32  # a period that has to be lengthened is rounded up to this
+TAPS_MULTIPLE = 32  # responses that have to be lengthened are rounded up to this
+LONGEST_PERIODS = 4  # after so many times the usual length, a response is silent, and is filled with zeros
 
 
 @dataclass(frozen=True)
 class Settings:
     """What `hrtf` solves: impulse responses, or transfer functions at given frequencies.
 
-    `rate` is the sampling rate, 48000 or 44100 Hz, and `taps` the length of a response, an even number from 64 to 2048.
+    `rate` is the sampling rate, from 44100 to 192000 Hz, and `taps` the length of a response, an even number from 64 to
+    8192. By default that is 256 up to 48 kHz, 512 up to 96 kHz and so on, or more if a torso's echoes need it. One solve
+    serves every rate and length.
     `highest` is the frequency in Hz up to which the responses are solved. They fade out above it.
     `frequencies`, in Hz, asks for transfer functions at just these, in place of impulse responses.
     `speed` is that of sound, in m/s.
     `fineness`, from 0.5 to 4, divides the edge lengths of the graded meshes.
     `keep_mesh` solves on the mesh as it is, from the face nearest the microphone, as Mesh2HRTF does.
+    `admittance` lets the "skin", the "hair" or the "clothes" absorb, as in `{"skin": 0.01, "hair": (0.3, 4000)}`. Each
+    has its admittance in units of the air's, from 0 to 2, and may have a corner in Hz under which it grows stiff.
     """
 
-    rate: int = 48000
-    taps: int = 256
+    rate: int = USUAL_RATE
+    taps: int | None = None
     highest: float = 20000.0
     frequencies: tuple[float, ...] = ()
     speed: float = 346.18
     fineness: float = 1.0
     keep_mesh: bool = False
+    admittance: Admittances = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frequencies", tuple(map(float, self.frequencies)))
+        object.__setattr__(self, "admittance", self.absorbing)
         for name, (low, high) in LIMITS.items():
-            if not low <= getattr(self, name) <= high:
-                raise PinnaError(f"`{name}` is {getattr(self, name):g}; give {low:g} to {high:g}")
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise PinnaError(f"`{name}` is {value:g}; give {low:g} to {high:g}")
         low, high = FREQUENCY_LIMITS_HZ
         for frequency in self.frequencies:
             if not low <= frequency <= high:
                 raise PinnaError(f"`frequencies` has {frequency:g}; give {low} to {high} Hz")
-        if self.rate not in RATES:
-            raise PinnaError(
-                f"`rate` is {self.rate}, and the solver offers 48000 and 44100; players resample as needed"
-            )
-        if self.taps % 2:
+        if self.taps is not None and self.taps % 2:
             raise PinnaError(f"`taps` is {self.taps}; give an even number")
 
     @property
-    def solved(self) -> np.ndarray:
-        """The ascending frequencies in Hz: the given ones, or a response's bins up to the first to reach `highest`."""
-        if self.frequencies:
-            return np.unique(np.array(self.frequencies, float))
-        step = self.rate / self.taps
-        last_bin = min(ceil(self.highest / step), self.taps // 2)
-        return step * np.arange(1, last_bin + 1)
+    def absorbing(self) -> tuple[Admittance, ...]:
+        """The regions that absorb."""
+        return admittances(self.admittance)
 
-    def for_head(self, mesh: Mesh) -> "Settings":
-        """With enough taps for the lead, the way to the furthest skin and back, and the ear's ringing.
+    @property
+    def top(self) -> float:
+        """The highest frequency that is solved, in Hz."""
+        return max(self.frequencies, default=self.highest)
 
-        Frequencies at equal steps give a periodic response, so whatever came later would wrap around to its start.
-        """
+    def sampled_like(self, other: "Settings") -> "Settings":
+        """With the other's rate and taps, on which no solve depends."""
+        return replace(self, rate=other.rate, taps=other.taps)
+
+    def _whole_taps(self, mesh: Mesh) -> int:
+        """The usual taps, or enough for the lead, the way to the furthest skin and back, and the ear's ringing."""
         furthest_m = np.linalg.norm(mesh.vertices, axis=1).max() / 1000
         seconds = (LEAD_M + 2 * furthest_m) / self.speed + RINGING_SECONDS
-        needed = seconds * self.rate
-        if needed <= self.taps:
-            return self
-        return replace(self, taps=TAPS_MULTIPLE * ceil(needed / TAPS_MULTIPLE))
+        needed = TAPS_MULTIPLE * ceil(seconds * self.rate / TAPS_MULTIPLE)
+        return max(USUAL_TAPS * ceil(self.rate / USUAL_RATE), needed)
+
+    def taps_for(self, mesh: Mesh) -> int:
+        """The length of a head's responses."""
+        return int(self.taps or self._whole_taps(mesh))
+
+    def period_for(self, mesh: Mesh) -> int:
+        """The length of the DFT that gives a head's responses. Whatever came later would wrap around to their start."""
+        whole = self._whole_taps(mesh)
+        return min(max(self.taps_for(mesh), whole), LONGEST_PERIODS * whole)
 
     def wavelength(self, frequency: float) -> float:
         """In mm, for a frequency in Hz."""
         return 1000 * self.speed / float(frequency)
 
+    def wavenumbers(self, frequencies: np.ndarray) -> np.ndarray:
+        """k = 2π / wavelength, per mm, for frequencies in Hz."""
+        return 2 * np.pi * np.asarray(frequencies, float) / (1000 * self.speed)
+
     def wavenumber(self, frequency: float) -> float:
-        """k = 2π / wavelength, per mm, for a frequency in Hz."""
-        return 2 * np.pi * float(frequency) / (1000 * self.speed)
+        """The same for one frequency."""
+        return float(self.wavenumbers(np.array(frequency)))
