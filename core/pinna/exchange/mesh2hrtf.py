@@ -12,6 +12,7 @@ from pinna.data.directions import cartesian
 from pinna.data.head import Head
 from pinna.data.record import Record
 from pinna.errors import PinnaError, warn
+from pinna.exchange.even_grading import graded
 from pinna.files.atomic import new_folder
 from pinna.files.grids import source_positions
 from pinna.geometry.mesh import Mesh
@@ -20,7 +21,6 @@ from pinna.geometry.normals import face_areas
 from pinna.heads.checking import check_resolution, checked
 from pinna.judging.comparison import AUDIBLE_HZ
 from pinna.solver.given import as_head
-from pinna.exchange.even_grading import graded
 from pinna.solver.responses import check_outside
 from pinna.solver.settings import Settings
 

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from pinna.data.fields import Entry
-from pinna.data.fits import Fits, HeadNumbers, head_group, without_heads
+from pinna.data.fits import Fits, HeadNumbers, without_heads
 from pinna.data.history import Histories
 from pinna.data.joining import check_alike, zero_rows
 from pinna.data.packed import Packed
@@ -115,9 +115,9 @@ class _Writer:
             self._growing[name].attrs[checksums.ATTRIBUTE] = crc
         if head_numbers := self._heads.entry():
             self._write_whole(head_numbers)
-        is_beyond_first_version = head_numbers is not None or f"{head_group(1)}axes" in self._file
+        is_beyond_first_version = head_numbers is not None or any(name in self._file for name in schema.SECOND_VERSION_DATASETS)
         self._file.attrs.update(
-            format_version=schema.HEADS_VERSION if is_beyond_first_version else schema.FIRST_VERSION,
+            format_version=schema.SECOND_VERSION if is_beyond_first_version else schema.FIRST_VERSION,
             rig=self._first.rig,
             history=_storable(np.array(self._histories.merged, str)),
             kind=self._first.kind,

@@ -11,8 +11,9 @@ from pinna.files.heads import head_number_of
 
 # A file gets the lowest version that can hold it, so that earlier releases read all that they can.
 FIRST_VERSION = 1
-HEADS_VERSION = 2  # for fits that are not all of one head, or whose head has its axes
-NEWEST_VERSION = HEADS_VERSION
+SECOND_VERSION = 2  # for fits that are not all of one head, and for files with any of these datasets
+SECOND_VERSION_DATASETS = "head/axes", "part0/rounds"
+NEWEST_VERSION = SECOND_VERSION
 
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}
 CAMERA_FILE = "cameras.json"  # in a folder of views

@@ -83,7 +83,8 @@ def _solution_facts(stored: StoredSolution) -> list[Fact]:
     facts = [("name", solution.name), ("solves", f"{done} of {total}"), ("solver", solution.solver)]
     facts.append(("settings", stored.settings))
     for band in stored.bands:
-        facts.append((band.side, f"{len(band.faces):,} faces, {band.frequencies[0]:g} to {band.frequencies[-1]:g} Hz"))
+        span = f"{band.frequencies.min():g} to {band.frequencies.max():g} Hz"
+        facts.append((band.side, f"{len(band.faces):,} faces, {span}"))
     return facts
 
 

@@ -19,7 +19,7 @@ from pinna.solver.pairs import local_order
 from pinna.solver.settings import Settings
 from pinna.solver.solver import Equation, Solver
 
-TOLERANCE = 1e-3  # of each solve, in the norm of `Band.weights`; a smaller one takes more iterations
+TOLERANCE = 2e-3  # of each solve, in the norm of `Band.weights`; a smaller one takes more iterations
 NEAR_MM = 20  # within about this of the source, the weights no longer fall with the distance
 
 

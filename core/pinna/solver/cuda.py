@@ -11,9 +11,11 @@ import torch
 from scipy import sparse
 
 from pinna.gpu import gpu
+from pinna.solver.convolution import periods
 from pinna.solver.far import FarField
 from pinna.solver.near import NearField, Quadratic
 from pinna.solver.sparse import Twin
+from pinna.solver.window import distances_on_circle
 
 
 def _times(matrix: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
@@ -68,10 +70,19 @@ class GpuLayers:
         self._monopoles, self._dipoles = spread.matrices(spread.values)
         self._gather = gather.matrices(gather.values)
 
+    def _whole_spectrum(self, k: float) -> torch.Tensor:
+        """On the whole padded grid, from the one octant that the CPU uses, where each m stands for ±m."""
+        parts = torch.as_tensor(self._far.spectrum(k), device=self._device)
+        spectrum = torch.complex(parts[:, :, 0], parts[:, :, 1])
+        for axis, period in enumerate(periods(self._far.grid.shape).tolist()):
+            spectrum.narrow(axis, 1, period // 2 - 1).div_(2)
+            spectrum = spectrum.index_select(axis, torch.as_tensor(distances_on_circle(period), device=self._device))
+        return spectrum
+
     def at(self, k: float, coupling: float) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """From p and q to (K + i c N) p − (S + i c K') q, near and far together."""
         nx, ny, nz = self._far.grid.shape.tolist()
-        spectrum = torch.as_tensor(self._far.spectrum(k), device=self._device)
+        spectrum = self._whole_spectrum(k)
         on_pressure, on_flux = (
             near.matrices(near.values[0] + k * k * (near.values[1] + k * k * near.values[2])) for near in self._near
         )
@@ -79,7 +90,7 @@ class GpuLayers:
         def layers(pressure: np.ndarray, flux: np.ndarray) -> np.ndarray:
             p, q = torch.as_tensor(np.array([pressure, flux]), device=self._device)
             sources = (_times(self._dipoles, p) - _times(self._monopoles, q)).view(nx, ny, nz)
-            padded_field = torch.fft.ifftn(torch.fft.fftn(sources, spectrum.shape) * spectrum)
+            padded_field = torch.fft.ifftn(torch.fft.fftn(sources, spectrum.shape) * spectrum, norm="forward")
             far = _twin_times(self._gather, coupling, padded_field[:nx, :ny, :nz].reshape(-1))
             return (far + _twin_times(on_pressure, coupling, p) - _twin_times(on_flux, coupling, q)).cpu().numpy()
 

@@ -16,9 +16,10 @@ from pinna.solver.ewald import EwaldSplit
 from pinna.solver.near import NearField
 from pinna.solver.panels import Panels, Quadrature, Samples
 
-# Burton and Miller's coupling is 1/k. For linear elements it levels off at this length, or it would magnify the small
-# errors of N at low frequencies, where the head has no inner resonances to keep away.
-LONGEST_COUPLING_MM = 20.0
+# Burton and Miller's coupling is 1/k. Linear elements take fewer iterations with somewhat more. It levels off at low
+# frequencies, where it would magnify the small errors of N, and the head has no inner resonances to keep away.
+COUPLING_GAIN = 1.6
+LONGEST_COUPLING_MM = 30.0
 
 
 class Elements(ABC):
@@ -93,7 +94,7 @@ class Linear(Elements):
         return galerkin.near_field(self.panels, quadrature, split, has_flux)
 
     def coupling(self, k: float) -> float:
-        return 1 / np.hypot(k, 1 / LONGEST_COUPLING_MM)
+        return 1 / np.hypot(k / COUPLING_GAIN, 1 / LONGEST_COUPLING_MM)
 
     def source_at(self, microphone: np.ndarray) -> np.ndarray:
         """A point x as a flux is M⁻¹ φ(x). Two steps of Jacobi's method give that without the hat functions' blur."""

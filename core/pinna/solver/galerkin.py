@@ -15,13 +15,13 @@ from numba import uint64
 from scipy import sparse
 
 from pinna.aliases import Vector
+from pinna.geometry.vectors import dot, inlined, minus, norm, plus, times
 from pinna.kernels import kernel
 from pinna.solver.ewald import LAPLACIAN, POWERS, SLOPE, VALUE, EwaldSplit, table_row
 from pinna.solver.integrals import linear_integrals
 from pinna.solver.near import NearField, Quadratic
 from pinna.solver.pairs import Pairs, pairs_within
 from pinna.solver.panels import PanelArrays, Panels, Quadrature
-from pinna.geometry.vectors import dot, inlined, minus, norm, plus, times
 
 EXACT_SIDES = 1.2  # closed forms serve within so many of a panel's longest sides of its centre
 # A pair of panels is kept if their centres lie within these fractions of the cutoff plus their longest sides. That

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 from numba import float32
 
+from pinna.geometry.vectors import minus
 from pinna.kernels import kernel
 from pinna.solver.panels import Samples
-from pinna.solver.sparse import Twin, add_transposed
+from pinna.solver.sparse import Twin
 from pinna.solver.window import WIDTH, stencils
 
 NEGLIGIBLE = 1e-4  # of a basis function's area: smaller weights, in the corners of its box, are left out
 
 
 def grid_shape(extent: np.ndarray, cell: float) -> np.ndarray:
-    """(3,): the nodes of a grid around a box of `extent` (3,) mm, with room for the window."""
-    return np.floor(extent / cell).astype(int) + WIDTH
+    """(3,): the even numbers of nodes of a grid around a box of `extent` (3,) mm, with room for the window."""
+    nodes = np.floor(extent / cell).astype(int) + WIDTH
+    return nodes + nodes % 2
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -46,7 +48,7 @@ def _weights(
             weight = float32(point_weights[at])
             area += weight
             w, dw, normal = values[point], slopes[point], normals[point]
-            x0, y0, z0 = first_nodes[point, 0] - lows[row, 0], first_nodes[point, 1] - lows[row, 1], first_nodes[point, 2] - lows[row, 2]
+            x0, y0, z0 = minus(first_nodes[point], lows[row])
             for x in range(WIDTH):
                 for y in range(WIDTH):
                     in_plane = weight * w[0, x] * w[1, y]
@@ -69,38 +71,34 @@ def _weights(
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """`shape` (3,) nodes that are `cell` mm apart, for a surface whose bounding box starts at `corner` (3,)."""
+    """`shape` (3,) nodes that are `cell` mm apart, for a surface whose bounding box starts at `corner` (3,).
 
+    Both are in the order of `axes`, which has the longest side first.
+    """
+
+    axes: np.ndarray
     corner: np.ndarray
     cell: float
     shape: np.ndarray
 
     @classmethod
     def around(cls, points: np.ndarray, cell: float) -> "Grid":
-        return cls(points.min(0), cell, grid_shape(np.ptp(points, axis=0), cell))
-
-    def coordinates(self, axis: int) -> np.ndarray:
-        """Of the nodes along one axis, in mm."""
-        return self.corner[axis] + self.cell * (np.arange(self.shape[axis]) - WIDTH / 2 + 1)
+        extent = np.ptp(points, axis=0)
+        axes = np.argsort(-extent, kind="stable")
+        return cls(axes, points.min(0)[axes], cell, grid_shape(extent[axes], cell))
 
     def weights(self, samples: Samples) -> Twin:
         """V and D, with a row for each basis function and a column for each node of the flattened grid."""
-        first_nodes, values, slopes = stencils(np.maximum(samples.points - self.corner, 0) / self.cell)
+        places = np.maximum(samples.points.take(self.axes, axis=1) - self.corner, 0) / self.cell
+        first_nodes, values, slopes = stencils(places)
         basis = samples.basis
         lows = np.minimum.reduceat(first_nodes[basis.indices], basis.indptr[:-1])
         sizes = np.maximum.reduceat(first_nodes[basis.indices], basis.indptr[:-1]) - lows + WIDTH
         return _weights(
             (basis.indptr.astype(np.int64), basis.indices.astype(np.int64), basis.data),
-            samples.normals.astype(np.float32),
+            samples.normals.take(self.axes, axis=1).astype(np.float32),
             (first_nodes, values, slopes),
             (lows, sizes),
             self.shape,
             1 / self.cell,
         )
-
-    def spread(self, weights: Twin, pressure: np.ndarray, flux: np.ndarray) -> np.ndarray:
-        """σ = Dᵀ p − Vᵀ q on the grid: the sources of the Kirchhoff-Helmholtz integral."""
-        sources = np.zeros(self.shape, np.complex64)
-        add_transposed(weights, 1, pressure, sources.ravel())
-        add_transposed(weights, 0, -flux, sources.ravel())
-        return sources

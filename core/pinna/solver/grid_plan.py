@@ -1,6 +1,6 @@
 """Picks the grid on which a mesh is solved fastest, and estimates the memory.
 
-Smaller cells shorten the cutoff, which leaves fewer near pairs, but they enlarge the FFT. The model below is fixed, and
+Smaller cells shorten the cutoff, which leaves fewer near pairs, but they enlarge the convolution. The model below is fixed, and
 not timed on the machine at hand, so that every machine picks the same grid.
 """
 
@@ -11,7 +11,6 @@ from scipy.spatial import cKDTree
 
 from pinna.solver.elements import Elements
 from pinna.solver.ewald import CUTOFF_CELLS, EwaldSplit
-from pinna.solver.far import padded_shape
 from pinna.solver.grid import grid_shape
 from pinna.solver.solver import RESTART
 
@@ -24,7 +23,7 @@ SAMPLED_NODES = 400  # about so many have their neighbours counted, and stand fo
 EXTRA_PAIRS_PER_NODE = 40  # an allowance for those that are kept beyond the cutoff, because panels have a size
 
 # The time of one product with the operator, and the products of one frequency with its set-up.
-NS_PER_GRID_NODE = 10  # of the padded grid, for the FFTs
+NS_PER_GRID_NODE = 45  # for the convolution
 NS_PER_PAIR = 0.7  # for the sparse product
 PRODUCTS_PER_SOLVE = 14
 
@@ -33,7 +32,7 @@ SHARED_BYTES_PER_PAIR = 100
 SHARED_BYTES_PER_NODE = 9000  # mostly the grid's weights, and the preconditioner's neighbours
 # The memory of each thread.
 COMPLEX_BYTES = 8
-THREAD_BYTES_PER_GRID_NODE = 40  # the kernel's spectrum, and the FFT's arrays
+THREAD_BYTES_PER_GRID_NODE = 60  # the kernel's spectrum, and the convolution's arrays
 THREAD_VECTORS = RESTART + 80  # the basis of GMRES, and an allowance for the LU factors and working copies
 
 
@@ -60,7 +59,7 @@ class GridPlan:
         largest_cell = min(wavelength / elements.cells_per_wave, extent.max() / LEAST_CELLS_ACROSS)
         cells = largest_cell * CANDIDATE_RATIO ** np.arange(CANDIDATES)
 
-        grid_nodes = np.array([np.prod(padded_shape(grid_shape(extent, cell)), dtype=float) for cell in cells])
+        grid_nodes = np.array([np.prod(grid_shape(extent, cell), dtype=float) for cell in cells])
         pairs = _near_pairs(elements.nodes, cells)
         per_product = NS_PER_GRID_NODE * grid_nodes + NS_PER_PAIR * pairs
         best = np.argmin(solves * PRODUCTS_PER_SOLVE * per_product + elements.nanoseconds_per_pair * pairs)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pinna.aliases import Vector
-from pinna.kernels import kernel
 from pinna.geometry.vectors import cross, dot, inlined, minus, norm, plus, times
+from pinna.kernels import kernel
 
 _IN_PLANE_MM = 1e-9  # a height under this is rounding
 _TINY = 1e-300  # keeps a denominator above 0 where x lies on a side

@@ -17,7 +17,7 @@ import numpy as np
 
 DETOUR = 1.25  # sound creeps around the head, so its path is longer than the straight line
 MIRRORED = 2  # the lowest solves that also count as their conjugates
-NOISE = 5e-4  # the solves' relative error, which the blend must not magnify
+NOISE = 1e-3  # the solves' relative error, which the blend must not magnify
 _TINY = 1e-12  # per mm; keeps v finite at a solved wavenumber
 
 

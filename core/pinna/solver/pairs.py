@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from pinna.kernels import kernel
 from pinna.geometry.vectors import dot, minus
+from pinna.kernels import kernel
 
 _GROUP = 64  # consecutive panels that share a bounding box; more make fewer boxes to test, but looser ones
 _LEAF = 4  # panels at most that `local_order` leaves in any order

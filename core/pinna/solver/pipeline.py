@@ -49,7 +49,7 @@ class SolveProgress:
     threads: int = 0
 
 
-def finish(
+def _finish(
     solution: Solution, simulation: Simulation, surface: Path | None, progress: Callable[[SolveProgress], object]
 ) -> None:
     """Solve what is missing, in place. Whatever ends the run, the solves so far are saved."""
@@ -143,5 +143,5 @@ def hrtf(
             refuse_output(path, force=True, inputs=[])  # the first save would be too late to find out
         limit_bytes = memory * 1e9 if memory else None
         with cluster(scheduler, note) as workers:
-            finish(solution, Simulation(solution, limit_bytes, device, workers), path, progress)
+            _finish(solution, Simulation(solution, limit_bytes, device, workers), path, progress)
     return responses(solution.only(ear), positions)

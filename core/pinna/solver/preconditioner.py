@@ -21,7 +21,7 @@ from pinna.solver.pairs import Pairs
 from pinna.solver.panels import Samples
 from pinna.solver.sparse import Twin
 
-REACH = 4.3  # in units of √area of a node; more neighbours save iterations, and make each dearer
+REACH = 5.0  # in units of √area of a node; more neighbours save iterations, and make each dearer
 _TABLE_ROWS = 256  # of the smooth kernel's derivatives, up to the furthest neighbour
 
 _kernel = kernel(fastmath=True, error_model="numpy")

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from contextlib import closing
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -40,29 +41,36 @@ def _solved_on_worker(band: Band, split: EwaldSplit, device: str, sender: str) -
 class _SharedSolver:
     """A band's solver, which the first thread to need it builds."""
 
-    def __init__(self, split: EwaldSplit, device: str) -> None:
-        self._split = split
-        self._device = device
+    def __init__(self, band: Band, has_flux: np.ndarray, split: EwaldSplit, device: str) -> None:
+        self._build = partial(Solver, band.elements, has_flux, split, device)
         self._solver: Solver | None = None
         self._lock = Lock()
 
-    def solve(self, band: Band, row: int) -> np.ndarray:
+    def get(self) -> Solver:
         with self._lock:
             if self._solver is None:
-                self._solver = Solver(band.elements, band.has_flux, self._split, self._device)
-        return band.solve(self._solver, row)
+                self._solver = self._build()
+        return self._solver
+
+    def solve(self, band: Band, row: int) -> np.ndarray:
+        return band.solve(self.get(), row)
 
 
 class Simulation:
-    """What is left to solve of a solution, on `workers` or else in as many `threads` as fit into `limit_bytes`."""
+    """What is left to solve of a solution, on `workers` or else in as many `threads` as fit into `limit_bytes`.
+
+    `for_gradients` keeps the `solvers`, by the index of their band, and lets them take a flux at every node.
+    """
 
     def __init__(
-        self, solution: Solution, limit_bytes: float | None = None, device: str = "auto", workers: Workers | None = None
+        self, solution: Solution, limit_bytes: float | None = None, device: str = "auto", workers: Workers | None = None, for_gradients: bool = False
     ) -> None:
         check_choice("device", device, DEVICES)
         self._bands = solution.bands
         self._device = device
         self._workers = workers
+        self._for_gradients = for_gradients
+        self.solvers: dict[int, Solver] = {}
         self._plans = {index: grid_plan(band) for index, band in enumerate(self._bands) if not band.done.all()}
 
         if workers:  # whose memory is not known here
@@ -91,7 +99,11 @@ class Simulation:
 
     def _side_by_side(self, pool: ThreadPoolExecutor, indices: list[int]) -> Generator[None, None, None]:
         """Solve some bands to their ends, and yield after each frequency."""
-        solvers = {index: _SharedSolver(self._plans[index].split, self._device) for index in indices}
+        solvers = {}
+        for index in indices:
+            band = self._bands[index]
+            has_flux = band.has_flux | self._for_gradients
+            solvers[index] = _SharedSolver(band, has_flux, self._plans[index].split, self._device)
         running: dict[Future[np.ndarray], tuple[int, int]] = {}
         while True:
             # By row, so that the bands take turns and their solvers are built at the same time.
@@ -100,11 +112,13 @@ class Simulation:
                 if (row, index) not in running.values():
                     running[pool.submit(solvers[index].solve, self._bands[index], row)] = row, index
             if not running:
-                return
+                break
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 row, index = running.pop(future)
                 self._bands[index] = self._bands[index].with_solve(row, future.result())
                 yield
+        if self._for_gradients:
+            self.solvers |= {index: shared.get() for index, shared in solvers.items()}
 
     def _on_threads(self) -> Generator[None, None, None]:
         """Closing it waits for the solves that are under way."""

@@ -14,7 +14,7 @@ The coupling c keeps the solution unique at the resonances of the head's interio
 β, in units of the air's, it gives way, and the flux is the source's less i k β p.
 
 `elements` turns the operators into matrices, and each 1/2 into M/2. They are never stored whole, but applied by the
-particle-mesh Ewald method: `ewald` splits G, `near` holds the short-range part, and `far` applies the smooth one by FFT.
+particle-mesh Ewald method: `ewald` splits G, `near` holds the short-range part, and `far` applies the smooth one on a grid.
 """
 
 from collections.abc import Callable

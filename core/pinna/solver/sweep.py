@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-TOLERANCE = 0.01  # of the estimated error, as a share of the pressure that the source would give on a flat wall
+TOLERANCE = 0.025  # of the estimated error, as a share of the pressure that the source would give on a flat wall
 FIRST_STEP_HZ = 1700  # between the first frequencies; a smaller one leaves more of them without a good first guess
 FIRST_LOW_HZ = 250.0  # the lowest, which the sound of near sources needs
 LEAST_FIRST = 3  # frequencies above that one

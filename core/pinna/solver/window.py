@@ -35,18 +35,6 @@ def stencils(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return first_nodes.astype(np.int64), looked_up(_VALUES), looked_up(-_SLOPES)
 
 
-@cache
-def _transform_table() -> tuple[np.ndarray, np.ndarray]:
-    angles = np.linspace(0, np.pi, 1024)
-    coarse = slice(None, None, 16)
-    return angles, np.cos(np.outer(angles, _OFFSETS[coarse])) @ _VALUES[coarse] * 16 / _SAMPLES_PER_CELL
-
-
-def blur(angles: np.ndarray) -> np.ndarray:
-    """ŵ(θ) = ∫ w(t) cos(θt) dt: the factor by which spreading scales a wave of θ radians a cell, up to π."""
-    return np.interp(np.abs(angles), *_transform_table())
-
-
 def distances_on_circle(length: int) -> np.ndarray:
     """(length,): how far each index of a periodic axis lies from index 0."""
     return np.minimum(np.arange(length), length - np.arange(length))
