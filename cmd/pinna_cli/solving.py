@@ -22,14 +22,14 @@ class _Display:
             status("grading the mesh")
         elif progress.stage == "starting":
             self._started = time.monotonic()
-            solves = f"{progress.total - progress.done} solves on up to {progress.faces:,} faces"
+            solves = f"about {progress.total - progress.done} solves on up to {progress.faces:,} faces"
             threads = plural(progress.threads, "thread")
             where = "for each of the cluster's threads" if self._on_cluster else f"in {threads}"
             self._reporter.log(f"{solves} need about {progress.gigabytes:.1f} GB {where}")
         else:
             seconds_left = (time.monotonic() - self._started) * (1 - progress.fraction) / progress.fraction
             self._reporter(
-                f"{progress.done} of {progress.total} solves, {duration(seconds_left)} left", progress.fraction
+                f"{progress.done} of about {progress.total} solves, {duration(seconds_left)} left", progress.fraction
             )
 
 
@@ -43,5 +43,5 @@ def shown_progress(on_cluster: bool, starts_over: bool) -> Iterator[Callable[[So
         latest = display.latest
         if latest and latest.total:
             remedy = "add --resume" if starts_over else "run the same command"
-            say(f"stopped after {latest.done} of {latest.total} solves; {remedy} to continue")
+            say(f"stopped after {latest.done} of about {latest.total} solves; {remedy} to continue")
         raise

@@ -73,9 +73,12 @@ from .rig.sampling import sample as sample
 from .rig.template import Template as Template
 from .rig.template import template as template
 from .solver.given import place_microphones as place_microphones
+from .solver.gradients import DifferentiableHrtf as DifferentiableHrtf
+from .solver.gradients import ShapeGradient as ShapeGradient
 from .solver.pipeline import SolveProgress as SolveProgress
 from .solver.pipeline import hrtf as hrtf
 from .solver.settings import Settings as Settings
+from .solver.skin_map import SkinMap as SkinMap
 from .sound.binaural import listen as listen
 from .sound.binaural import noise_bursts as noise_bursts
 from .sound.folders import compare_sounds as compare_sounds

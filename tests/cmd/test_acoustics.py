@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -29,13 +30,41 @@ def test_a_new_grid_needs_no_new_solve(shell, solved):
     assert "lsd" in shell(f"pinna hrtf-distance {solved}/me.sofa {solved}/me.sofa --directions | pinna stats")
 
 
+def test_a_new_rate_or_length_needs_no_new_solve(shell, solved):
+    for options, rate, taps in (("--rate 96000", 96000, 512), ("--taps 300", 48000, 300)):
+        line = f"pinna hrtf {solved}/me.surface.h5 --grid median {options} -o new.sofa --force"
+        assert "solves" not in shell.run(line).stderr
+        new = pinna.read_sofa(shell.folder / "new.sofa")
+        assert (new.rate, new.values.shape[2]) == (rate, taps)
+        (row, *_) = rows(shell(f"pinna hrtf-distance new.sofa {solved}/me.sofa --json"))
+        assert row["lsd"] < 0.2
+    shell.refuses(f"pinna hrtf {solved}/me.surface.h5 --highest 9000", "--rate and --taps")
+    shell.refuses(f"pinna hrtf {solved}/me.surface.h5 --rate 8000", "44100 to 192000")
+
+
+def test_regions_absorb(shell, solved):
+    line = f"pinna hrtf {solved}/head.h5 --frequencies 2000 --fineness 0.6 --ear left --grid median"
+    shell(f"{line} --admittance hair=0.5,1000 --admittance skin=0.01")
+    assert "skin of admittance 0.01, hair of admittance 0.5 above 1000 Hz" in shell("pinna show hrtf.sofa")
+    shell.refuses(f"{line} --admittance fur=1 --force", "skin, hair")
+    shell.refuses(f"{line} --admittance hair --force", "numbers")
+    shell.refuses(f"{line} --admittance hair=1 --mesh2hrtf project", "rigid")
+
+
+def test_a_map_takes_a_head_and_a_band(shell, solved):
+    peaks = rows(shell(f"pinna sensitivity {solved}/head.h5 --band 4000,4200 --json --plot map.png"))
+    assert peaks[0]["change"] > peaks[-1]["change"] > 0 and (shell.folder / "map.png").exists()
+    shell.refuses(f"pinna sensitivity {solved}/head.h5", "--band")
+    shell.refuses(f"pinna sensitivity {solved}/head.h5 --band 4000,8000 --highest 9000", "does nothing with --band")
+
+
 def test_the_file_is_what_players_expect(shell, solved):
     with h5py.File(solved / "me.sofa") as file:
         assert file.attrs["SOFAConventions"] == b"SimpleFreeFieldHRIR" and not file["Data.Delay"][()].any()
         assert file["Data.IR"].shape == (2034, 2, 128) and file["ReceiverPosition"][0, 1, 0] == pytest.approx(0.067)
     assert "pinna sample -n 1" in shell(f"pinna show {solved}/me.sofa -o maps.png")
     assert np.asarray(Image.open(shell.folder / "maps.png").convert("L")).std() > 10
-    assert "14 of 14" in shell(f"pinna show {solved}/me.surface.h5")
+    assert re.search(r"solves +(\d+) of \1\n", shell(f"pinna show {solved}/me.surface.h5"))
 
 
 @pytest.mark.skipif(not shutil.which("mysofa2json"), reason="libmysofa's tools are not installed")
@@ -55,7 +84,7 @@ def test_an_interrupted_solve_ends_with_the_same_result(shell, solved, stop):
         process.send_signal(stop)
     assert process.returncode in (130, -9) and not (shell.folder / "me.sofa").exists()
     shell.refuses(f"pinna {line} --speed 340", "other options")
-    assert "of 14 solves in me.surface.h5" in shell.run(f"pinna {line}").stderr
+    assert "solves in me.surface.h5" in shell.run(f"pinna {line}").stderr
     again, whole = (pinna.read_sofa(folder / "me.sofa").values for folder in (shell.folder, solved))
     assert np.array_equal(again, whole)
 

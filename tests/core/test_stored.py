@@ -1,4 +1,7 @@
-"""The files in tests/stored/ have format version 1. They are never made anew: every later pinna must open them."""
+"""The files in tests/stored/ are never made anew: every later pinna must open them.
+
+fits.h5 and absorbing.h5 have format version 2, and the others version 1.
+"""
 
 from pathlib import Path
 
@@ -51,6 +54,29 @@ def test_they_still_mean_the_same():
     settings = pinna.Settings(frequencies=(200, 400), keep_mesh=True)
     solved = pinna.hrtf(pinna.Head.of(pinna.load(STORED / "head.h5")), settings, positions=sofa.positions)
     assert solved.values == pytest.approx(sofa.values, rel=5e-3)
+
+
+def test_linear_elements_that_absorb_give_the_responses_beside_them():
+    sofa = pinna.read_sofa(STORED / "absorbing.sofa")
+    found = pinna.hrtf(pinna.load(STORED / "absorbing.h5"), positions=sofa.positions)
+    assert found.values == pytest.approx(sofa.values, abs=1e-4)
+    with h5py.File(STORED / "absorbing.h5") as file:
+        assert file.attrs["format_version"] == 2
+
+
+def test_the_first_versions_bands_give_their_responses_at_any_rate():
+    """The file has two bands of constant elements, solved at every bin of the responses beside it."""
+    stored, sofa = pinna.load(STORED / "bands.h5"), pinna.read_sofa(STORED / "bands.sofa")
+    solved_bins = sofa.bins[sofa.bins <= sofa.solved_up_to]
+    for rate, taps in ((48000, 256), (96000, 512)):
+        found = pinna.hrtf(stored, pinna.Settings(rate, taps), positions=sofa.positions)
+        assert np.abs(found.spectra(solved_bins)) == pytest.approx(np.abs(sofa.spectra(solved_bins)), rel=0.01)
+    assert pinna.hrtf(stored, positions=sofa.positions).values == pytest.approx(sofa.values, abs=1e-3)
+
+    stored.bands[-1].pressure[-1] = np.nan
+    with pytest.warns(pinna.PinnaWarning, match="solved anew"):
+        again = pinna.hrtf(stored, positions=sofa.positions)
+    assert np.abs(again.spectra(solved_bins[:-1])) == pytest.approx(np.abs(sofa.spectra(solved_bins[:-1])), rel=0.05)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,11 @@ def _given_settings(**options: Any) -> dict[str, Any]:
     return given
 
 
+def _admittances(texts: list[str]) -> dict[str, tuple[float, ...]]:
+    pairs = (text.partition("=") for text in texts)
+    return {region: numbers(values, f"--admittance {region}=") for region, _, values in pairs}
+
+
 def _read(source: Path | None, units: str | None, has_microphones: bool) -> "Record":
     """The input, with a mesh file in its unit."""
     from pinna.data.joining import only_ear
@@ -73,12 +78,18 @@ def run(
     frequencies: Annotated[
         str | None, typer.Option(metavar="HZ,...", help="Transfer functions at just these, not impulse responses.")
     ] = None,
-    rate: Annotated[int | None, typer.Option(metavar="HZ", help="48000 or 44100.  [default: 48000]")] = None,
-    taps: Annotated[int | None, typer.Option(metavar="N", help="Samples of a response.  [default: 256]")] = None,
+    rate: Annotated[int | None, typer.Option(metavar="HZ", help="44100 to 192000.  [default: 48000]")] = None,
+    taps: Annotated[
+        int | None, typer.Option(metavar="N", help="Samples of a response.  [default: 256 at 48 kHz]")
+    ] = None,
     highest: Annotated[float | None, typer.Option(metavar="HZ", help="Solve up to here.  [default: 20000]")] = None,
     speed: Annotated[float | None, typer.Option(metavar="M/S", help="Of sound.  [default: 346.18]")] = None,
     fineness: Annotated[
         float | None, typer.Option(metavar="X", help="2 halves the graded edges.  [default: 1]")
+    ] = None,
+    admittance: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGION=X[,HZ]", help="Of the skin, hair or clothes, and its corner.  [default: rigid]"),
     ] = None,
     keep_mesh: Annotated[
         bool, typer.Option("--keep-mesh", help="Solve on the mesh as it is, from the face nearest the microphone.")
@@ -100,7 +111,7 @@ def run(
     """Calculate a head's HRTFs with the boundary-element method.
 
     The pressure on the head is kept beside the output, as NAME.surface.h5. The same command continues from it after
-    an interruption, and as the input it gives other directions with no new solve. --force starts over.
+    an interruption, and as the input it gives other directions, rates and taps with no new solve. --force starts over.
 
     Example: pinna sample -n 1 | pinna head | pinna hrtf -o me.sofa
     """
@@ -109,6 +120,7 @@ def run(
     from pinna.data.surface import StoredSolution
     from pinna.exchange.mesh2hrtf import write_mesh2hrtf
     from pinna.files.grids import read_grid
+    from pinna.files.names import format_of
     from pinna.files.sofa_writing import write_sofa
     from pinna.gpu import own_kernels_on_gpu
     from pinna.solver.pipeline import hrtf
@@ -127,13 +139,14 @@ def run(
         fineness=fineness,
         frequencies=numbers(frequencies, "--frequencies") or None,
         keep_mesh=keep_mesh or None,
+        admittance=_admittances(admittance or []) or None,
     )
     microphones = [numbers(point, "--microphone", 3) for point in microphone or ()]
     unit = str(units) if units else None
     if mesh2hrtf and output:
         raise typer.BadParameter("--mesh2hrtf writes no SOFA file; leave out -o")
     output = output or Path("hrtf.sofa")
-    if output.suffix.lower() != ".sofa":
+    if format_of(output) != "sofa":
         raise typer.BadParameter("end the name in .sofa", param_hint="-o")
 
     # All that can be refused is, before the input is waited for.
@@ -150,8 +163,12 @@ def run(
 
     record = _read(source, unit, bool(microphones))
     is_surface = isinstance(record, StoredSolution)
-    if is_surface and (given or microphones or mesh2hrtf):
-        raise typer.BadParameter("a surface solution takes only --grid, --radius and --ear; give its head instead")
+    if is_surface and (given.keys() - {"rate", "taps"} or microphones or mesh2hrtf):
+        raise typer.BadParameter(
+            "a surface solution takes only --grid, --radius, --ear, --rate and --taps; give its head instead"
+        )
+    if is_surface and given:
+        settings = Settings(rate or Solution.of(record).settings.rate, taps)
     head = record if is_surface else _head(record, microphones, unit)
 
     if mesh2hrtf:

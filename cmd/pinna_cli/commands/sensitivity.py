@@ -1,3 +1,4 @@
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,17 +15,27 @@ from pinna_cli.options import (
     SoundMetrics,
     TableOutput,
     assignments,
+    numbers,
     refuse_unused,
 )
 
 if TYPE_CHECKING:
     from pinna.sound.sensitivity import Subject
 
+Side = StrEnum("Side", ["left", "right"])
+
 
 def _check_usage(context: typer.Context, kind: "Subject", what: list[str], ranks: Path | None) -> None:
     """Refuse the options and the arguments that do not go with what is studied."""
     from pinna.sound.sensitivity import Subject
 
+    if kind is Subject.SKIN:
+        for_sounds = "ranks", "settings", "instances", "controls", "metric", "full_band", "embedder", "sound"
+        refuse_unused(context, "with --band", *for_sounds, "reach", "base", "ears", "highest", "keep")
+        if len(what) > 1:
+            raise typer.BadParameter("give one head, or one file of ears")
+        return
+    refuse_unused(context, "without --band", "side")
     if kind is Subject.PREDICTIONS:
         refuse_unused(context, "for predictions", "reach", "base", "settings")
         if ranks:
@@ -47,7 +58,7 @@ def run(
     what: Annotated[
         list[str],
         typer.Argument(
-            metavar="WHAT...", help="A texture and its control, a folder, an ear parameter, or predictions."
+            metavar="WHAT...", help="A texture and its control, a folder, an ear parameter, predictions, or a head."
         ),
     ],
     ranks: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Listeners': setting,rank.")] = None,
@@ -72,8 +83,14 @@ def run(
     keep: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Ears: keep their HRTFs here, and reuse them.")
     ] = None,
+    band: Annotated[
+        str | None, typer.Option(metavar="HZ,HZ", help="Map where a millimetre matters on a head's ear, in this band.")
+    ] = None,
+    side: Annotated[Side, typer.Option(help="With --band: the ear to map.")] = Side.left,
     rig: RigFile = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves (.png, .pdf, .svg).")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the curves or the map (.png, .pdf, .svg).")
+    ] = None,
     json: Json = False,
     output: TableOutput = None,
     force: Force = False,
@@ -82,6 +99,7 @@ def run(
 
     Each setting is compared with the first, and each metric's curve is correlated with listeners' ranks or, as a proxy,
     with the setting. For ears, each setting takes one HRTF, and shape, HRTF and sound distances stand side by side.
+    With --band, it maps instead where on the ear of a head a millimetre matters.
 
     Example: pinna sensitivity wind strength --plot wind.png
     """
@@ -97,13 +115,17 @@ def run(
     sink = TableSink(output, json, force, paths)
     if plot:
         claim_plot(plot, force, paths)
-    kind = Subject.of(what[0])
+    ends = numbers(band, "--band", 2)
+    kind = Subject.of(what[0], ends)
     _check_usage(context, kind, what, ranks)
 
     inputs = Source(paths, rig)
-    subject: str | list[Stored] = what[0]
+    subject: Stored | list[Stored] = what[0]
     if kind is Subject.PREDICTIONS:
-        subject = [inputs.read(Path(name)) for name in what]
+        networks: list[Stored] = [inputs.read(Path(name)) for name in what]
+        subject = networks
+    elif kind is Subject.SKIN:
+        subject = inputs.read(Path(what[0]))
     has_control = kind is Subject.TEXTURE and len(what) > 1
     solves_hrtfs = kind in (Subject.PARAMETER, Subject.PREDICTIONS)
     result = sensitivity(
@@ -121,6 +143,8 @@ def run(
         texture=sound,
         highest=highest,
         keep=keep,
+        band=(ends[0], ends[1]) if ends else None,
+        side=str(side),
         rig=inputs.rig,
         progress=say if solves_hrtfs else status,
         note=say,

@@ -1,4 +1,4 @@
-"""Grades a head's mesh: fine at the listening ear, and elsewhere as fine as the wavelength needs."""
+"""Grades a head's mesh for Mesh2HRTF, whose collocation needs even faces, and more of them than pinna's solver."""
 
 import numpy as np
 
@@ -17,24 +17,19 @@ TIGHTENINGS = 1, 2, 4  # of the deviation, tried in turn: thin parts can cut thr
 LONGEST_GIVEN_MM = 15.0  # Mmg takes each given face for a curved patch, which beside a crease bulges with its length
 
 
-def ready_for_grading(mesh: Mesh) -> Mesh:
-    """With its long edges halved. `graded` does that too, so this only saves time where a head is graded often."""
-    return with_short_edges(mesh, LONGEST_GIVEN_MM)
-
-
 def _edge_lengths(mesh: Mesh, microphones: np.ndarray, wavelength: float) -> np.ndarray:
     """(v,): the wanted length in mm at each vertex."""
     distances = np.linalg.norm(mesh.vertices[:, None] - microphones, axis=2).min(1)
     return np.minimum(np.interp(distances, DISTANCES_MM, EDGES_MM), wavelength / EDGES_PER_WAVE)
 
 
-def graded(mesh: Mesh, microphones: np.ndarray, wavelength: float, fineness: float = 1.0) -> Mesh:
+def evenly_graded(mesh: Mesh, microphones: np.ndarray, wavelength: float, fineness: float = 1.0) -> Mesh:
     """A valid solid for `microphones` (n, 3) and the shortest `wavelength`, in mm. `fineness` divides every edge.
 
     Its faces are centred on the skin, unless they would then cut each other. With its corners on the skin, a face cuts
     across every ridge and hollow, which detunes the pinna's resonances.
     """
-    mesh = ready_for_grading(mesh)
+    mesh = with_short_edges(mesh, LONGEST_GIVEN_MM)
     edge_lengths = _edge_lengths(mesh, microphones, wavelength) / fineness
     deviation = DEVIATION_MM / fineness**2  # a chord's distance from its arc goes as the square of its length
     self_intersecting = []

@@ -12,7 +12,7 @@ from pinna.data.directions import cartesian
 from pinna.data.head import Head
 from pinna.data.record import Record
 from pinna.errors import PinnaError, warn
-from pinna.exchange.even_grading import graded
+from pinna.exchange.even_grading import evenly_graded
 from pinna.files.atomic import new_folder
 from pinna.files.grids import source_positions
 from pinna.geometry.mesh import Mesh
@@ -55,7 +55,7 @@ def _project_mesh(head: Head, settings: Settings, note: Note) -> Mesh:
     microphones = np.array(list(head.microphones.values()))
     wavelength = settings.wavelength(_frequencies(settings, head.mesh)[-1])
     if not settings.keep_mesh:
-        return graded(head.mesh, microphones, wavelength, settings.fineness)
+        return evenly_graded(head.mesh, microphones, wavelength, settings.fineness)
     for microphone in microphones:
         check_resolution(head.mesh, microphone, wavelength, note)
     return head.mesh
@@ -146,6 +146,8 @@ def write_mesh2hrtf(
     rate, unless `settings` stop under 20 kHz. `ear`, `positions`, `radius` and `note` are as in `hrtf`.
     """
     settings = settings or Settings()
+    if settings.absorbing:
+        raise PinnaError("pinna writes only rigid Mesh2HRTF projects; leave out `admittance`")
     positions = source_positions(positions, radius)
     if len(positions) < 3:
         raise PinnaError("NumCalc needs three directions or more; give more in `positions`")

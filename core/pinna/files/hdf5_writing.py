@@ -115,7 +115,9 @@ class _Writer:
             self._growing[name].attrs[checksums.ATTRIBUTE] = crc
         if head_numbers := self._heads.entry():
             self._write_whole(head_numbers)
-        is_beyond_first_version = head_numbers is not None or any(name in self._file for name in schema.SECOND_VERSION_DATASETS)
+        is_beyond_first_version = head_numbers is not None or any(
+            name in self._file for name in schema.SECOND_VERSION_DATASETS
+        )
         self._file.attrs.update(
             format_version=schema.SECOND_VERSION if is_beyond_first_version else schema.FIRST_VERSION,
             rig=self._first.rig,

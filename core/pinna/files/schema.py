@@ -3,6 +3,7 @@
 import numpy as np
 
 from pinna.data.cameras import DEPTH_OFFSET, DEPTH_STEP, MAX_SIZE, SUBSETS
+from pinna.data.fits import head_group
 from pinna.data.parameters import MAX_EARS
 from pinna.data.views import PICTURES
 from pinna.errors import PinnaError
@@ -12,7 +13,7 @@ from pinna.files.heads import head_number_of
 # A file gets the lowest version that can hold it, so that earlier releases read all that they can.
 FIRST_VERSION = 1
 SECOND_VERSION = 2  # for fits that are not all of one head, and for files with any of these datasets
-SECOND_VERSION_DATASETS = "head/axes", "part0/rounds"
+SECOND_VERSION_DATASETS = f"{head_group(1)}axes", "part0/rounds"
 NEWEST_VERSION = SECOND_VERSION
 
 DEPTH_SCALE = {"offset": DEPTH_OFFSET, "step": DEPTH_STEP}

@@ -121,11 +121,17 @@ def _best_point(surface: _Surface, a: int, b: int, rim: np.ndarray) -> tuple[Vec
     slope = dot(row(0), origin) + offsets[0], dot(row(1), origin) + offsets[1], dot(row(2), origin) + offsets[2]
     at_origin = dot(plus(slope, offsets), origin) + by_deviation * (quadrics[a, 3, 3] + quadrics[b, 3, 3])
     g = minus(slope, times(by_size, centre))
-    h_x, h_y, h_z = plus(row(0), (by_size, 0.0, 0.0)), plus(row(1), (0.0, by_size, 0.0)), plus(row(2), (0.0, 0.0, by_size))
+    h_x, h_y, h_z = (
+        plus(row(0), (by_size, 0.0, 0.0)),
+        plus(row(1), (0.0, by_size, 0.0)),
+        plus(row(2), (0.0, 0.0, by_size)),
+    )
     adjugate = cross(h_y, h_z), cross(h_z, h_x), cross(h_x, h_y)
 
     def solved(right: Vector) -> Vector:
-        return times(1 / dot(adjugate[0], h_x), (dot(adjugate[0], right), dot(adjugate[1], right), dot(adjugate[2], right)))
+        return times(
+            1 / dot(adjugate[0], h_x), (dot(adjugate[0], right), dot(adjugate[1], right), dot(adjugate[2], right))
+        )
 
     along_normal, downhill = solved(normal), solved(g)
     multiplier = (volume + dot(normal, downhill)) / (dot(normal, along_normal) + 1e-30)

@@ -5,6 +5,8 @@ import numpy as np
 
 from pinna.geometry.mesh import Mesh, for_libigl
 
+_SHAKE = 1e-9  # of a mesh's size: far above rounding, and far below anything that a scan shows
+
 
 def _faces_per_edge(mesh: Mesh) -> np.ndarray:
     edges = mesh.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).astype(np.int64)
@@ -27,10 +29,19 @@ def topology_fault(mesh: Mesh) -> str | None:
 
 
 def self_intersections(mesh: Mesh) -> np.ndarray:
-    """The indices of the faces that cut others, by exact predicates."""
+    """The indices of the faces that cut others.
+
+    libigl can take neighbours that lie in one plane, but for rounding, to cut each other. So what it finds is tested
+    again with the vertices shaken a little.
+    """
     from igl.predicates import find_self_intersections
 
-    return np.unique(find_self_intersections(*for_libigl(mesh))[1])
+    vertices, faces = for_libigl(mesh)
+    suspects = np.unique(find_self_intersections(vertices, faces)[1])
+    if not len(suspects):
+        return suspects
+    shaken = vertices + np.random.default_rng(0).normal(0, _SHAKE * mesh.extent, vertices.shape)
+    return suspects[np.unique(find_self_intersections(shaken, faces[suspects])[1])]
 
 
 def is_valid_solid(mesh: Mesh) -> bool:

@@ -27,7 +27,7 @@ SCAN_BLEND_MM = 12
 SMOOTH_BLEND_MM = 50
 
 
-def _one_or_two(batches: Iterable[Record]) -> list[Ears]:
+def one_or_two(batches: Iterable[Record]) -> list[Ears]:
     """The input's ears, a row each."""
     rows = list(islice((row for batch in batches for row in batch.require(Ears).parts(1)), 3))
     if not rows:
@@ -37,7 +37,7 @@ def _one_or_two(batches: Iterable[Record]) -> list[Ears]:
     return rows
 
 
-def _sides(rows: list[Ears], note: Note) -> list[str]:
+def sides_of(rows: list[Ears], note: Note) -> list[str]:
     """The side of each ear. One that has none takes the side that is free, the left before the right."""
     sides = ["" if row.side is None else str(row.side[0]) for row in rows]
     if len(rows) == 1:
@@ -57,15 +57,20 @@ def _shared_rig(rows: list[Ears], given: Rig | None) -> Rig:
     return matching_rig(rows[0].rig, rows[0].source, given)
 
 
+def canal_vertex(rig: Rig) -> int:
+    """The one that carries the microphone, at the origin of the ear frame."""
+    return int(np.linalg.norm(rig.vertices(DEFAULT), axis=1).argmin())
+
+
 def _ears(rows: list[Ears], sides: list[str], rig: Rig) -> list[Ear]:
     """With their shapes, the left one first."""
-    canal_vertex = np.linalg.norm(rig.vertices(DEFAULT), axis=1).argmin()  # at the origin of the ear frame
+    canal = canal_vertex(rig)
     ears = []
     for row, side in zip(rows, sides):
         shape = left_meshes(row, rig).mesh()
         if len(self_intersections(shape)):
             raise PinnaError(f"ear {row.id[0]} cuts through itself; use less extreme parameters")
-        ears.append(Ear(row, side, shape.vertices, shape.vertices[canal_vertex]))
+        ears.append(Ear(row, side, shape.vertices, shape.vertices[canal]))
     return sorted(ears, key=lambda ear: ear.side)
 
 
@@ -113,8 +118,8 @@ def head(
     sizes = {"width": width, "depth": depth, "height": height}
     given_sizes = {name: mm for name, mm in sizes.items() if mm is not None}
     skulls.Size(**given_sizes)  # refuses a bad one before any ear is read
-    rows = _one_or_two(batches_of(batches))
-    sides = _sides(rows, note)
+    rows = one_or_two(batches_of(batches))
+    sides = sides_of(rows, note)
     rig = _shared_rig(rows, rig)
     ears = _ears(rows, sides, rig)
     placement, from_scan = _placement(ears, given_sizes, note)

@@ -15,6 +15,7 @@ from pinna.aliases import Row
 from pinna.data.table import metric_units
 from pinna.errors import printable
 from pinna.report import plots
+from pinna.report.skin_maps import skin_figure
 
 if TYPE_CHECKING:
     from pinna.sound.sensitivity import Sensitivity
@@ -59,9 +60,14 @@ def _grid(panels: int) -> tuple[int, int]:
 def plot_sensitivity(path: str | Path, result: "Sensitivity") -> None:
     """Draw a panel for each measure: a curve over the settings or, for predictions, a bar for each answer.
 
+    For a band, it draws the ear from three sides, coloured by how much a millimetre matters.
+
     - `path`: ends in .png, .pdf or .svg.
     - `result`: what `sensitivity()` gave.
     """
+    if result.skin:
+        plots.save(skin_figure(result.skin, result.title), Path(path))
+        return
     table = result.distances if result.means is None else result.means
     rows = list(table.each_row())
     title = printable(result.title)

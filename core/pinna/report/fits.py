@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from trimesh import Trimesh
@@ -16,7 +16,7 @@ from trimesh.intersections import mesh_plane
 from pinna.errors import PinnaError
 from pinna.fitting.fitted import Fit
 from pinna.geometry.mesh import Mesh
-from pinna.geometry.normals import face_normals
+from pinna.report.painting import paint
 from pinna.report.plots import save
 from pinna.rig.interface import Rig, matching_rig
 
@@ -25,23 +25,9 @@ ROW_INCHES = 5.2
 MOST_ERROR_MM = 1.0  # the end of the colour scale
 SIDE_AZIMUTH = 90
 BACK_AZIMUTH = 165
-AMBIENT_LIGHT = 0.35  # keeps the colours of faces that are seen edge-on
 SLICE_HEIGHTS_MM = 22, 10, -2, -14  # above the canal
 SLICE_HALF_THICKNESS_MM = 0.4  # about one layer of the scan's points
 SLICE_SPREAD = 2.2  # slices are drawn so many times further apart than they lie, so that they do not overlap
-
-
-def _paint(axes: Axes, mesh: Mesh, colours: np.ndarray, azimuth: float) -> None:
-    """Faces with their RGBA colours (f, 4), seen level from an azimuth, by the painter's algorithm."""
-    cosine = np.cos(np.radians(azimuth))
-    sine = np.sin(np.radians(azimuth))
-    eye = np.array([cosine, sine, 0])
-    right_and_up = np.array([[-sine, cosine, 0], [0, 0, 1]])
-    light = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * np.abs(face_normals(mesh.vertices, mesh.faces) @ eye)
-    shaded = colours[:, :3] * light[:, None]
-    back_to_front = np.argsort(mesh.centres @ eye)
-    triangles = mesh.vertices[mesh.faces[back_to_front]] @ right_and_up.T
-    axes.add_collection(PolyCollection(list(triangles), facecolors=shaded[back_to_front], antialiased=False))
 
 
 def _on_page(points: np.ndarray, height: float) -> np.ndarray:
@@ -62,12 +48,12 @@ def _draw_ear(figure: Figure, row: Sequence[Axes], ear: Fit, rig: Rig) -> None:
     regions, side, back, slices = row
     mesh = Mesh(ear.vertices(rig), rig.faces)
     palette = colormaps["tab20"]
-    _paint(regions, mesh, palette(rig.regions[rig.faces[:, 0]] % palette.N), SIDE_AZIMUTH)
+    paint(regions, mesh, palette(rig.regions[rig.faces[:, 0]] % palette.N), SIDE_AZIMUTH)
 
     error_scale = colormaps["viridis"].with_extremes(bad="lightgrey")
     error_colours = error_scale(ear.distances[rig.faces].mean(1) / MOST_ERROR_MM)
-    _paint(side, mesh, error_colours, SIDE_AZIMUTH)
-    _paint(back, mesh, error_colours, BACK_AZIMUTH)
+    paint(side, mesh, error_colours, SIDE_AZIMUTH)
+    paint(back, mesh, error_colours, BACK_AZIMUTH)
     _draw_slices(slices, mesh, ear.seen)
 
     regions.set_title(f"{ear.side} ear: regions")

@@ -50,7 +50,9 @@ def admittances(given: Admittances) -> tuple[Admittance, ...]:
     for region, *numbers in rows:
         check_choice("region", region, REGIONS)
         if len(numbers) not in (1, 2):
-            raise PinnaError(f"`admittance` has {len(numbers)} numbers for the {region}; give its value, and its corner")
+            raise PinnaError(
+                f"`admittance` has {len(numbers)} numbers for the {region}; give its value, and its corner"
+            )
         found[region] = each = Admittance(region, *map(float, numbers))
         if not 0 <= each.value <= MOST_ADMITTANCE:
             raise PinnaError(f"`admittance` is {each.value:g} for the {region}; give 0 to {MOST_ADMITTANCE:g}")

@@ -28,7 +28,8 @@ class Band:
     """One ear's `elements` with n nodes, for the `frequencies` (m,) in Hz that are solved or planned so far.
 
     `flux` (n,) is the source's ∂p/∂n in 1/mm², and `regions` (n,) index REGIONS. `pressure` (m, n) is complex, in 1/mm,
-    and NaN until solved. `rounds` (m,) numbers the round of `sweep` that picked each frequency.
+    and NaN until solved. `rounds` (m,) numbers the round of `sweep` that picked each frequency, and `tolerance` is
+    that of its interpolation.
     """
 
     settings: Settings
@@ -39,6 +40,7 @@ class Band:
     frequencies: np.ndarray
     rounds: np.ndarray
     pressure: np.ndarray
+    tolerance: float = sweep.TOLERANCE
 
     @classmethod
     def planned(cls, settings: Settings, side: str, mesh: Mesh, microphone: np.ndarray) -> "Band":
@@ -124,7 +126,10 @@ class Band:
         if self.settings.frequencies or not band.done.all():
             return band
         interpolant = band.interpolant()
-        more = sweep.next_round(self.frequencies, lambda trials: interpolant.errors(self.settings.wavenumbers(trials)))
+        wavenumbers = self.settings.wavenumbers
+        more = sweep.next_round(
+            self.frequencies, lambda trials: interpolant.errors(wavenumbers(trials)), self.tolerance
+        )
         return replace(
             band,
             frequencies=np.r_[self.frequencies, more],

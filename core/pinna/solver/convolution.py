@@ -1,7 +1,7 @@
 """Convolves a grid with a radial kernel whose waves are all longer than two cells.
 
-The grid is padded with zeros to a period of L ≈ 2n nodes on each axis, since the head has no periodic images. The kernel
-is even, so with θ = 2πm/L and the nodes j and l counted from the grid's centre,
+The grid is padded with zeros to a period of L ≈ 2n nodes on each axis, since the head has no periodic images. The
+kernel is even, so with θ = 2πm/L and the nodes j and l counted from the grid's centre,
 
     φ_j = Σ_m ĝ_m Σ_l (cos θj cos θl + sin θj sin θl) σ_l.
 
@@ -60,7 +60,9 @@ def _exchange(grid: np.ndarray, octants: np.ndarray, to_octants: bool) -> None:
 
 
 @_kernel
-def _filter(part: np.ndarray, along_x: np.ndarray, along_y: np.ndarray, along_z: np.ndarray, spectrum: np.ndarray) -> None:
+def _filter(
+    part: np.ndarray, along_x: np.ndarray, along_y: np.ndarray, along_z: np.ndarray, spectrum: np.ndarray
+) -> None:
     """In place on one even or odd `part` (x, y, 2, z), with the `spectrum` (m_x, m_y, 2, m_z) within its ball."""
     half_x, half_y, _, half_z = part.shape
     slabs = along_x @ part.reshape(half_x, -1)

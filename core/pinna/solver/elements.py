@@ -101,7 +101,9 @@ class Linear(Elements):
         foot = nearest_on(self.mesh, microphone[None])
         face = foot.faces[0]
         hats = np.zeros(len(self.nodes))
-        hats[self.mesh.faces[face]] = 1 / 3 + self.panels.hat_gradients[face] @ (foot.points[0] - self.panels.centres[face])
+        hats[self.mesh.faces[face]] = 1 / 3 + self.panels.hat_gradients[face] @ (
+            foot.points[0] - self.panels.centres[face]
+        )
         blurred = hats / self.areas
         return (self.mass @ blurred) / self.areas - 2 * blurred
 

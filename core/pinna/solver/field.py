@@ -74,7 +74,9 @@ def _ray(target: tuple, point: tuple, normal: tuple, run: Run) -> tuple:
 
 
 @_kernel
-def _radiate(targets: np.ndarray, surface: np.ndarray, dipoles: np.ndarray, monopoles: np.ndarray, run: Run) -> np.ndarray:
+def _radiate(
+    targets: np.ndarray, surface: np.ndarray, dipoles: np.ndarray, monopoles: np.ndarray, run: Run
+) -> np.ndarray:
     """(count, t): the sums at `targets` (4, t) over the `surface` (6, q), with p dS and q dS as (q, count)."""
     count = targets.shape[1]
     real = np.zeros((run.count, count), np.float32)
@@ -87,7 +89,9 @@ def _radiate(targets: np.ndarray, surface: np.ndarray, dipoles: np.ndarray, mono
         normal = surface[3, point], surface[4, point], surface[5, point]
         for t in range(count):
             target = targets[0, t], targets[1, t], targets[2, t], targets[3, t]
-            cos_theta[t], inverse_r[t], e_real[t], e_imag[t], turn_real[t], turn_imag[t] = _ray(target, place, normal, run)
+            cos_theta[t], inverse_r[t], e_real[t], e_imag[t], turn_real[t], turn_imag[t] = _ray(
+                target, place, normal, run
+            )
         for m in range(run.count):
             k = float32(run.first + m * run.step)
             p_real, p_imag = dipoles[point, m].real, dipoles[point, m].imag
@@ -104,8 +108,10 @@ def _radiate(targets: np.ndarray, surface: np.ndarray, dipoles: np.ndarray, mono
 
 
 @_kernel
-def _irradiate(targets: np.ndarray, surface: np.ndarray, strengths: np.ndarray, run: Run) -> tuple[np.ndarray, np.ndarray]:
-    """(count, q) each: Σ g (1/r − ik) cos θ E and Σ g E on the `surface`, over the targets' `strengths` g (t, count)."""
+def _irradiate(
+    targets: np.ndarray, surface: np.ndarray, strengths: np.ndarray, run: Run
+) -> tuple[np.ndarray, np.ndarray]:
+    """(count, q) each: Σ g (1/r − ik) cos θ E and Σ g E on the `surface`, for the `strengths` g (t, count)."""
     count = surface.shape[1]
     slope_real = np.zeros((run.count, count), np.float32)
     slope_imag, value_real, value_imag = np.zeros_like(slope_real), np.zeros_like(slope_real), np.zeros_like(slope_real)
@@ -117,7 +123,9 @@ def _irradiate(targets: np.ndarray, surface: np.ndarray, strengths: np.ndarray, 
         for y in range(count):
             place = surface[0, y], surface[1, y], surface[2, y]
             normal = surface[3, y], surface[4, y], surface[5, y]
-            cos_theta[y], inverse_r[y], e_real[y], e_imag[y], turn_real[y], turn_imag[y] = _ray(target, place, normal, run)
+            cos_theta[y], inverse_r[y], e_real[y], e_imag[y], turn_real[y], turn_imag[y] = _ray(
+                target, place, normal, run
+            )
         for m in range(run.count):
             k = float32(run.first + m * run.step)
             g_real, g_imag = strengths[t, m].real, strengths[t, m].imag
@@ -149,7 +157,7 @@ def _blocks(columns: np.ndarray) -> list[np.ndarray]:
 
 
 def radiated(elements: Elements, pressure: np.ndarray, flux: np.ndarray, run: Run, targets: np.ndarray) -> np.ndarray:
-    """(count, t): p(x) / G(|x|) at `targets` (t, 3) in mm, from the `pressure` and the `flux` (count, n) on the nodes."""
+    """(count, t): p(x) / G(|x|) at `targets` (t, 3) in mm, from the nodes' `pressure` and `flux` (count, n)."""
     points, normals, basis = _samples(elements, run)
     at_points = basis.T.astype(np.float32)
     dipoles, monopoles = (np.ascontiguousarray(at_points @ each.T, np.complex64) for each in (pressure, flux))
@@ -158,10 +166,12 @@ def radiated(elements: Elements, pressure: np.ndarray, flux: np.ndarray, run: Ru
     return np.hstack([_radiate(block, surface, dipoles, monopoles, run) for block in blocks])
 
 
-def irradiated(elements: Elements, strengths: np.ndarray, run: Run, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def irradiated(
+    elements: Elements, strengths: np.ndarray, run: Run, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The transpose of `radiated`: a and b (count, n), such that Σ `strengths` × radiated = Σ (a p − b q).
 
-    They are the normal derivative and the value of the sound of sources at the targets, summed over each basis function.
+    They are the normal derivative and the value of the sound from the targets, summed over each basis function.
     """
     points, normals, basis = _samples(elements, run)
     columns = _columns(targets, np.linalg.norm(targets, axis=1))

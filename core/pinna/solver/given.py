@@ -8,17 +8,24 @@ from pinna.aliases import Note
 from pinna.data.head import Head
 from pinna.data.joining import only_ear
 from pinna.data.meshes import Meshes
-from pinna.data.record import Records, batches_of
+from pinna.data.record import Record, Records, batches_of
 from pinna.errors import PinnaError, check_choice, warn
 from pinna.files.mesh_reading import MILLIMETRES
 from pinna.heads.checking import with_microphones
 
 
+def the_one(given: Head | Records) -> Head | Record:
+    """A head itself, or the only row of some records."""
+    if isinstance(given, Head) or (isinstance(given, Record) and len(given) == 1):
+        return given
+    return only_ear(batches_of(given), "a head", "give one head")
+
+
 def as_head(given: Head | Records) -> Head:
     """A head itself, or the one that some records hold."""
-    if isinstance(given, Head):
-        return given
-    record = only_ear(batches_of(given), "a head", "give one head")
+    record = the_one(given)
+    if isinstance(record, Head):
+        return record
     if not isinstance(record, Meshes):
         raise PinnaError(f"{record.source} holds {record.contents}, but this needs a head; `head()` makes that")
     return Head.of(record)

@@ -1,6 +1,6 @@
 """An HRTF together with the derivative of any loss on it by the head's shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,15 @@ from pinna.aliases import Note
 from pinna.data.directions import cartesian
 from pinna.data.head import Head
 from pinna.data.hrtf import Hrtf
-from pinna.data.record import Records
+from pinna.data.record import Records, batches_of
 from pinna.errors import PinnaError, warn
 from pinna.files.grids import source_positions
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import nearest_on
 from pinna.geometry.normals import face_areas
 from pinna.heads.checking import checked
+from pinna.heads.derivatives import parameter_slopes
+from pinna.rig.interface import Rig
 from pinna.solver.adjoint import Adjoint, Slopes, incident_loads
 from pinna.solver.bands import Band
 from pinna.solver.given import as_head
@@ -24,6 +26,7 @@ from pinna.solver.responses import Sampling, check_outside, frequencies_of, hrtf
 from pinna.solver.settings import Settings
 from pinna.solver.simulation import Simulation
 from pinna.solver.solution import Solution
+from pinna.solver.sweep import GRADIENT_TOLERANCE
 
 # The slopes go from the graded mesh to the head's own through points that are about this far apart. Beside the head's
 # own edges, that decides how even they are from vertex to vertex; their sum over any patch does not depend on it.
@@ -45,12 +48,20 @@ class ShapeGradient:
     microphones: dict[str, np.ndarray]
 
     def change_to(self, other: Head | Records) -> float:
-        """The loss's change, to first order, from this head to an `other` one close to it, which may have other faces."""
+        """The loss's change, to first order, from this head to a close `other` one, which may have other faces."""
         other = as_head(other)
         own = self.head.mesh.vertices
         by_skin = np.sum(self.vertices * (nearest_on(other.mesh, own).points - own))
         moves = {side: other.microphones[side] - self.head.microphones[side] for side in self.microphones}
         return float(by_skin + sum(self.microphones[side] @ move for side, move in moves.items()))
+
+    def by_parameters(self, ears: Records, rig: Rig | None = None) -> np.ndarray:
+        """(ears, 144): the derivative by each parameter of the one or two `ears` from which `head()` made the head.
+
+        It is per unit of the parameter. The ear changes in place on a skull that stays, so this is for its shape. For
+        its pose, and for the head's size, use `change_to`. `rig` is needed only for ears of a rig of your own.
+        """
+        return parameter_slopes(self.head, self.vertices, self.microphones, batches_of(ears), rig)
 
 
 class _Transfer:
@@ -80,6 +91,18 @@ class _Transfer:
         return vertices
 
 
+def solved_for_gradients(head: Head, settings: Settings, gradients: int, device: str, note: Note) -> tuple[Solution, list[Adjoint]]:
+    """A checked head's solution, and an adjoint for each of its bands, planned for about so many `gradients`."""
+    if settings.keep_mesh:
+        raise PinnaError("gradients need the graded mesh's smooth pressure; leave out `keep_mesh`")
+    planned = Solution.planned(head, settings, note)
+    solution = replace(planned, bands=[replace(band, tolerance=GRADIENT_TOLERANCE) for band in planned.bands])
+    simulation = Simulation(solution, device=device, gradients=gradients)
+    for _ in simulation.steps():
+        pass
+    return solution, [Adjoint(band, simulation.solvers[index]) for index, band in enumerate(solution.bands)]
+
+
 class DifferentiableHrtf:
     """Solves a head, and then gives the derivative of any loss on its `hrtf` by its shape.
 
@@ -96,17 +119,11 @@ class DifferentiableHrtf:
         note: Note = warn,
     ) -> None:
         settings = settings or Settings()
-        if settings.keep_mesh:
-            raise PinnaError("gradients need the graded mesh's smooth pressure; leave out `keep_mesh`")
         positions = source_positions(positions)
         self._head = checked(as_head(head), ear, note)
         check_outside(self._head.mesh, positions)
 
-        self._solution = Solution.planned(self._head, settings, note)
-        simulation = Simulation(self._solution, device=device, for_gradients=True)
-        for _ in simulation.steps():
-            pass
-        self._adjoints = [Adjoint(band, simulation.solvers[index]) for index, band in enumerate(self._solution.bands)]
+        self._solution, self._adjoints = solved_for_gradients(self._head, settings, 1, device, note)
         self._spectra = spectra_at(self._solution, positions)
         self.hrtf: Hrtf = hrtf_of(self._solution, positions, self._spectra)
 
@@ -117,7 +134,9 @@ class DifferentiableHrtf:
         """
         slope = np.asarray(slope)
         if slope.shape != self.hrtf.values.shape or not np.isfinite(slope).all():
-            raise PinnaError(f"the slope is not {self.hrtf.values.shape} finite numbers; give one for each of the HRTF's")
+            raise PinnaError(
+                f"the slope is not {self.hrtf.values.shape} finite numbers; give one for each of the HRTF's"
+            )
         solution = self._solution
         if not solution.settings.frequencies:
             slope = Sampling(solution.settings, solution.bands[0].mesh).pulled_back(slope.real, self._spectra)

@@ -26,9 +26,7 @@ def grid_shape(extent: np.ndarray, cell: float) -> np.ndarray:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _weights(
-    basis: tuple, normals: np.ndarray, stencil: tuple, boxes: tuple, shape: np.ndarray, per_mm: float
-) -> Twin:
+def _weights(basis: tuple, normals: np.ndarray, stencil: tuple, boxes: tuple, shape: np.ndarray, per_mm: float) -> Twin:
     """Sum V and D over each basis function's points, in the box of nodes that they touch."""
     point_starts, points, point_weights = basis
     first_nodes, values, slopes = stencil

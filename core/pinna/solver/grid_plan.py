@@ -1,7 +1,7 @@
 """Picks the grid on which a mesh is solved fastest, and estimates the memory.
 
-Smaller cells shorten the cutoff, which leaves fewer near pairs, but they enlarge the convolution. The model below is fixed, and
-not timed on the machine at hand, so that every machine picks the same grid.
+Smaller cells shorten the cutoff, which leaves fewer near pairs, but they enlarge the convolution. The model below is
+fixed, and not timed on the machine at hand, so that every machine picks the same grid.
 """
 
 from dataclasses import dataclass

@@ -35,7 +35,9 @@ class Interpolant:
     The norm of a pressure p is ‖`weights` × p‖.
     """
 
-    def __init__(self, wavenumbers: np.ndarray, pressure: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(
+        self, wavenumbers: np.ndarray, pressure: np.ndarray, distances: np.ndarray, weights: np.ndarray
+    ) -> None:
         self._paths = (DETOUR * distances).astype(np.float32)
         self._weights = weights
         self._count = len(wavenumbers)
@@ -71,14 +73,17 @@ class Interpolant:
     def errors(self, wavenumbers: np.ndarray) -> np.ndarray:
         """(m,): the estimated norm of its error at some wavenumbers.
 
-        The error is in proportion to ρ. The factor is measured by leaving each solve out in turn, and blending it from
-        the others.
+        The error is about ρ times the delay of whatever the blend misses. That factor is measured at each solve, by
+        leaving it out and blending it from the others. Between two solves, the larger of their factors counts.
         """
-        factors = []
-        for left_out in range(self._count):
-            others = np.delete(np.arange(len(self._gram)), left_out)
-            gram = self._gram[np.ix_(others, others)]
-            blend, residual = _blend(gram, self._wavenumbers[others], self._wavenumbers[[left_out]])
-            difference = np.insert(blend[0], left_out, -1)
-            factors.append(np.sqrt((difference.conj() @ self._gram @ difference).real) / residual[0])
-        return np.median(factors) * _blend(self._gram, self._wavenumbers, wavenumbers)[1]
+        ascending = np.argsort(self._wavenumbers[: self._count])
+        factors = np.array([self._error_per_residual(left_out) for left_out in ascending])
+        above = np.searchsorted(self._wavenumbers[ascending], wavenumbers).clip(1, self._count - 1)
+        return np.maximum(factors[above - 1], factors[above]) * _blend(self._gram, self._wavenumbers, wavenumbers)[1]
+
+    def _error_per_residual(self, left_out: int) -> float:
+        others = np.delete(np.arange(len(self._gram)), left_out)
+        gram = self._gram[np.ix_(others, others)]
+        blend, residual = _blend(gram, self._wavenumbers[others], self._wavenumbers[[left_out]])
+        difference = np.insert(blend[0], left_out, -1)
+        return np.sqrt((difference.conj() @ self._gram @ difference).real) / residual[0]

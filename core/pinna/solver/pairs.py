@@ -51,7 +51,14 @@ class _Boxes(NamedTuple):
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _search(centres: np.ndarray, row_reach: np.ndarray, reach: np.ndarray, boxes: _Boxes, starts: np.ndarray, columns: np.ndarray) -> None:
+def _search(
+    centres: np.ndarray,
+    row_reach: np.ndarray,
+    reach: np.ndarray,
+    boxes: _Boxes,
+    starts: np.ndarray,
+    columns: np.ndarray,
+) -> None:
     """Fill in `starts` and, unless it is empty, `columns`. A box that is out of reach is skipped whole."""
     box_starts, lows, highs, box_reach = boxes
     for i in range(len(centres)):

@@ -12,15 +12,14 @@ from pinna.aliases import Note
 from pinna.cluster import cluster
 from pinna.data.head import Head
 from pinna.data.hrtf import Hrtf
-from pinna.data.joining import only_ear
-from pinna.data.record import Records, batches_of
+from pinna.data.record import Records
 from pinna.data.surface import StoredSolution
 from pinna.errors import PinnaError, check_choice, ignore, warn
 from pinna.files.atomic import refuse_output
 from pinna.files.grids import source_positions
 from pinna.gpu import DEVICES, own_kernels_on_gpu
 from pinna.heads.checking import checked
-from pinna.solver.given import as_head
+from pinna.solver.given import as_head, the_one
 from pinna.solver.responses import check_outside, responses
 from pinna.solver.resuming import earlier_solution, for_this_solver, kept_in
 from pinna.solver.settings import Settings
@@ -77,7 +76,9 @@ def _stored_solution(stored: StoredSolution, settings: Settings | None, note: No
     if solution.settings.frequencies:
         raise PinnaError(f"{stored.source} is solved at single frequencies, and has no `rate` or `taps`; give its head")
     if settings not in (Settings().sampled_like(settings), solution.settings.sampled_like(settings)):
-        raise PinnaError(f"{stored.source} is solved with its own settings; change only `rate` and `taps`, or give its head")
+        raise PinnaError(
+            f"{stored.source} is solved with its own settings; change only `rate` and `taps`, or give its head"
+        )
     return solution.sampled_like(settings)
 
 
@@ -118,8 +119,7 @@ def hrtf(
     check_choice("device", device, DEVICES)
     if not scheduler:
         own_kernels_on_gpu(device)  # a device that cannot be used is refused before any work
-    if not isinstance(head, Head):
-        head = only_ear(batches_of(head), "a head", "give one head")
+    head = the_one(head)
     if resume and surface is None and not isinstance(head, StoredSolution):
         raise PinnaError("`resume` has no file to continue from; name it as `surface`")
     path = None if surface is None else Path(surface)

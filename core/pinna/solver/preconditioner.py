@@ -125,13 +125,6 @@ def _substitute(pairs: Pairs, factors: _Factors, b: np.ndarray) -> np.ndarray:
     return x
 
 
-class Inverse(NamedTuple):
-    """The product with (L U)⁻¹, and the size of the reciprocals (n,) of U's diagonal."""
-
-    times: Callable[[np.ndarray], np.ndarray]
-    diagonal: np.ndarray
-
-
 class Preconditioner:
     """One mesh's neighbours, among the `near_pairs`. Their equation is factored anew at each frequency."""
 
@@ -145,8 +138,8 @@ class Preconditioner:
         self._neighbours = _Neighbours(pairs, entries.astype(np.uint32), mass, distances, factors)
         self._radii = np.linspace(0, distances.max(), _TABLE_ROWS)
 
-    def at(self, k: float, near: Twin, coupling: float, by_mass: np.ndarray) -> Inverse:
-        """Of M diag(`by_mass`) − K − i c N, where `near` has the near field of K and N at this k."""
+    def at(self, k: float, near: Twin, coupling: float, by_mass: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """The product with (L U)⁻¹ for M diag(`by_mass`) − K − i c N. `near` has the near field at this k."""
         smooth = self._split.smooth_derivatives(k, self._radii)
         factors = _factor(self._neighbours, near.values, smooth, self._radii[1], coupling, by_mass)
-        return Inverse(partial(_substitute, self._neighbours.pairs, factors), np.abs(factors.values[factors.diagonal]))
+        return partial(_substitute, self._neighbours.pairs, factors)

@@ -34,7 +34,7 @@ def earlier_solution(
     if earlier.solver != solver_name():
         raise PinnaError(f"{path} is from the solver of {earlier.solver}; give it as the input to use it, or {remedy}")
     done, total = earlier.progress
-    note(f"found {done} of {total} solves in {path}")
+    note(f"found {done} of {total if earlier.is_finished else f'about {total}'} solves in {path}")
     return earlier.sampled_like(settings)
 
 

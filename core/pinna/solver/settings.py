@@ -30,8 +30,8 @@ class Settings:
     """What `hrtf` solves: impulse responses, or transfer functions at given frequencies.
 
     `rate` is the sampling rate, from 44100 to 192000 Hz, and `taps` the length of a response, an even number from 64 to
-    8192. By default that is 256 up to 48 kHz, 512 up to 96 kHz and so on, or more if a torso's echoes need it. One solve
-    serves every rate and length.
+    8192. By default that is 256 up to 48 kHz, 512 up to 96 kHz and so on, or more if a torso's echoes need it. One
+    solve serves every rate and length.
     `highest` is the frequency in Hz up to which the responses are solved. They fade out above it.
     `frequencies`, in Hz, asks for transfer functions at just these, in place of impulse responses.
     `speed` is that of sound, in m/s.

@@ -23,10 +23,6 @@ BASE_BYTES = 400 << 20  # an allowance for Python and its libraries
 PRESSURE_COPIES = 8  # the pressures of the first round, those of the later ones, and an allowance for working on them
 
 
-def grid_plan(band: Band) -> GridPlan:
-    return GridPlan.of(band.elements, band.settings.wavenumber(band.settings.top), band.usual_solves)
-
-
 def _solved_on_worker(band: Band, split: EwaldSplit, device: str, sender: str) -> Band:
     """The whole band. `sender` names the solver of the machine that sent it."""
     if sender != solver_name():
@@ -59,19 +55,29 @@ class _SharedSolver:
 class Simulation:
     """What is left to solve of a solution, on `workers` or else in as many `threads` as fit into `limit_bytes`.
 
-    `for_gradients` keeps the `solvers`, by the index of their band, and lets them take a flux at every node.
+    If so many `gradients` are to follow, it keeps the `solvers` by the index of their band, with a flux at every node.
     """
 
     def __init__(
-        self, solution: Solution, limit_bytes: float | None = None, device: str = "auto", workers: Workers | None = None, for_gradients: bool = False
+        self,
+        solution: Solution,
+        limit_bytes: float | None = None,
+        device: str = "auto",
+        workers: Workers | None = None,
+        gradients: int = 0,
     ) -> None:
         check_choice("device", device, DEVICES)
         self._bands = solution.bands
         self._device = device
         self._workers = workers
-        self._for_gradients = for_gradients
+        self._for_gradients = gradients > 0
         self.solvers: dict[int, Solver] = {}
-        self._plans = {index: grid_plan(band) for index, band in enumerate(self._bands) if not band.done.all()}
+        k_max = solution.settings.wavenumber(solution.settings.top)
+        self._plans = {
+            index: GridPlan.of(band.elements, k_max, band.usual_solves * (1 + gradients))
+            for index, band in enumerate(self._bands)
+            if not band.done.all()
+        }
 
         if workers:  # whose memory is not known here
             self.threads = self._threads_within(limit_bytes or np.inf, most=1)
@@ -134,7 +140,9 @@ class Simulation:
     def _on_workers(self, workers: Workers) -> Generator[None, None, None]:
         """With a task for each ear, since its set-up costs as much as several frequencies."""
         index_of = {
-            workers.executor.submit(_solved_on_worker, self._bands[index], plan.split, self._device, solver_name()): index
+            workers.executor.submit(
+                _solved_on_worker, self._bands[index], plan.split, self._device, solver_name()
+            ): index
             for index, plan in self._plans.items()
         }
         for future in as_completed(index_of):

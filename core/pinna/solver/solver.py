@@ -14,7 +14,7 @@ The coupling c keeps the solution unique at the resonances of the head's interio
 β, in units of the air's, it gives way, and the flux is the source's less i k β p.
 
 `elements` turns the operators into matrices, and each 1/2 into M/2. They are never stored whole, but applied by the
-particle-mesh Ewald method: `ewald` splits G, `near` holds the short-range part, and `far` applies the smooth one on a grid.
+particle-mesh Ewald method: `ewald` splits G, `near` holds the short-range part, and `far` applies the smooth one.
 """
 
 from collections.abc import Callable
@@ -91,7 +91,7 @@ class Equation:
         self._layers = solver.layers(k, self._coupling, near)
         self._diagonal = solver.row_sum_error.real + 1j * self._coupling * solver.row_sum_error.imag
         by_mass = (1 + 1j * self._coupling * self._flux_by_pressure) / 2
-        self._inverse = solver.preconditioner.at(k, near, self._coupling, by_mass)
+        self._precondition = solver.preconditioner.at(k, near, self._coupling, by_mass)
 
     def _left_hand_side(self, pressure: np.ndarray, source: np.ndarray | float) -> np.ndarray:
         """With the errors of the row sums taken off the diagonals of K and N."""
@@ -104,21 +104,19 @@ class Equation:
     ) -> np.ndarray | None:
         """(n,): the pressure for the flux `source`, or None if it does not converge.
 
-        The residual, over the diagonal of the preconditioner P, is about the error of the pressure. With W for the
-        `weights` over that diagonal, and the equation A p = b, restarted GMRES solves
+        With the equation A p = b and its preconditioner P, the error of p is about P⁻¹ (b − A p). So with the `weights`
+        W of its norm, and the `guess` p₀, restarted GMRES solves
 
-            W A P⁻¹ W⁻¹ z = W (b − A p₀)  to the `tolerance`,    and then    p = p₀ + P⁻¹ W⁻¹ z,
-
-        where p₀ is the `guess`.
+            W P⁻¹ A W⁻¹ z = W P⁻¹ (b − A p₀)  to the `tolerance`,    and then    p = p₀ + W⁻¹ z.
         """
         start = np.zeros(len(source), np.complex64) if guess is None else guess.astype(np.complex64)
-        scale = (weights * self._inverse.diagonal).astype(np.float32)
-        residual = -scale * self._left_hand_side(start, source.astype(np.complex64))
+        weights = weights.astype(np.float32)
+        error = -weights * self._precondition(self._left_hand_side(start, source.astype(np.complex64)))
 
         def preconditioned(z: np.ndarray) -> np.ndarray:
-            return scale * self._left_hand_side(self._inverse.times(z / scale), 0.0)
+            return weights * self._precondition(self._left_hand_side(z / weights, 0.0))
 
         operator = LinearOperator((len(start), len(start)), preconditioned, dtype=np.complex64)
-        z, failed = gmres(operator, residual, rtol=0, atol=tolerance, restart=RESTART, maxiter=CYCLES)
-        pressure = start + self._inverse.times(z / scale)
+        z, failed = gmres(operator, error, rtol=0, atol=tolerance, restart=RESTART, maxiter=CYCLES)
+        pressure = start + z / weights
         return None if failed or not np.isfinite(pressure).all() else pressure

@@ -14,7 +14,7 @@ _kernel = kernel(fastmath=True, error_model="numpy")
 
 
 class Twin(NamedTuple):
-    """Compressed sparse rows: row i has the `columns` from starts[i] up to starts[i + 1], with `values` (2, entries)."""
+    """Compressed sparse rows: row i has the `columns` and `values` (2, entries) from starts[i] to starts[i + 1]."""
 
     starts: np.ndarray
     columns: np.ndarray

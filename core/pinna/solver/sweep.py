@@ -11,6 +11,9 @@ from math import ceil
 import numpy as np
 
 TOLERANCE = 0.025  # of the estimated error, as a share of the pressure that the source would give on a flat wall
+GRADIENT_TOLERANCE = (
+    0.005  # a change of the shape shifts each resonance, and that is harder to blend than the resonance
+)
 FIRST_STEP_HZ = 1700  # between the first frequencies; a smaller one leaves more of them without a good first guess
 FIRST_LOW_HZ = 250.0  # the lowest, which the sound of near sources needs
 LEAST_FIRST = 3  # frequencies above that one
@@ -27,12 +30,12 @@ def first_round(highest: float) -> np.ndarray:
     return np.r_[min(FIRST_LOW_HZ, even[0] / 2), even]
 
 
-def next_round(solved: np.ndarray, errors_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def next_round(solved: np.ndarray, errors_at: Callable[[np.ndarray], np.ndarray], tolerance: float) -> np.ndarray:
     """The worst frequency in each of the worst gaps between the `solved` ones, in Hz. It is empty once none is bad."""
     gaps = [gap for gap in pairwise(np.r_[0, np.sort(solved)]) if gap[1] - gap[0] > LEAST_GAP_HZ]
     trials = np.array([np.linspace(*gap, TRIALS + 2)[1:-1] for gap in gaps]).reshape(-1, TRIALS)
     errors = errors_at(trials.ravel()).reshape(trials.shape)
     worst_errors = errors.max(1)
     worst_gaps = np.argsort(-worst_errors)[: ceil(ROUND_SHARE * len(gaps))]
-    bad_gaps = worst_gaps[worst_errors[worst_gaps] > TOLERANCE]
+    bad_gaps = worst_gaps[worst_errors[worst_gaps] > tolerance]
     return np.sort(trials[bad_gaps, errors[bad_gaps].argmax(1)])

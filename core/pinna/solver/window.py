@@ -29,7 +29,9 @@ def stencils(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     fractions = (in_table - below).astype(np.float32)[..., None]
 
     def looked_up(table: np.ndarray) -> np.ndarray:
-        rows = table[np.arange(_SAMPLES_PER_CELL + 1)[:, None] + _SAMPLES_PER_CELL * np.arange(WIDTH)].astype(np.float32)
+        rows = table[np.arange(_SAMPLES_PER_CELL + 1)[:, None] + _SAMPLES_PER_CELL * np.arange(WIDTH)].astype(
+            np.float32
+        )
         return rows[below] + fractions * np.diff(rows, axis=0)[below]
 
     return first_nodes.astype(np.int64), looked_up(_VALUES), looked_up(-_SLOPES)

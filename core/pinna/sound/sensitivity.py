@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pinna.aliases import Note, Row
-from pinna.data.ears import Ears
+from pinna.data.ears import SIDES, Ears
+from pinna.data.head import Head, Heads
 from pinna.data.joining import join, only_ear
 from pinna.data.parameters import NAMES
 from pinna.data.record import Record, Records, batches_of
 from pinna.data.table import Table
-from pinna.errors import PinnaError, ignore, warn
+from pinna.errors import PinnaError, check_choice, ignore, warn
 from pinna.files.ranks import Ranks, checked_ranks, read_ranks
 from pinna.files.sound_folders import LEAST_SETTINGS, recordings
 from pinna.files.sounds import read_sound
@@ -26,6 +28,7 @@ from pinna.sound.protocol import INSTANCES, SETTINGS, Series, Status
 
 if TYPE_CHECKING:  # sounds need neither the rig nor the solver, which are slow to import
     from pinna.rig.interface import Rig
+    from pinna.solver.skin_map import SkinMap
     from pinna.sound.audibility import Experiment
     from pinna.sound.trials import Trial
 
@@ -43,10 +46,13 @@ class Subject(Enum):
     RECORDINGS = auto()
     PARAMETER = auto()
     PREDICTIONS = auto()
+    SKIN = auto()
 
     @classmethod
-    def of(cls, subject: object) -> "Subject":
-        """A file or a folder goes before a texture of the same name."""
+    def of(cls, subject: object, band: object = None) -> "Subject":
+        """A `band` asks for the skin's map. A file or a folder goes before a texture of the same name."""
+        if band:
+            return cls.SKIN
         if not isinstance(subject, str | Path):
             return cls.PREDICTIONS
         path = Path(subject)
@@ -71,9 +77,10 @@ class Sensitivity:
     - `measures`: the columns of `distances` that hold distances.
     - `distances`: a row for each `setting` but the first, with its distances from that. For ears, a row for each
       `answer` with its distances from the true ear: first the floor, which is that ear remeshed, and last, for scale,
-      another instance of the sound.
+      another instance of the sound. For the skin, a row for each of the places that matter most.
     - `correlations`: a row for each measure, with `pearson` and, for sounds, `consistency` in %. None for predictions.
     - `means`: for predictions of several ears, the mean of each answer's rows. Else None.
+    - `skin`: for a band, the `SkinMap` of the ear. Else None.
     """
 
     title: str
@@ -81,6 +88,7 @@ class Sensitivity:
     distances: Table
     correlations: Table | None = None
     means: Table | None = None
+    skin: "SkinMap | None" = None
 
     @property
     def sections(self) -> list[Table]:
@@ -104,8 +112,10 @@ def _batches(stored: Stored, rig: "Rig | None" = None) -> Iterable[Record]:
     return batches_of(stored)
 
 
-def _whole(stored: Stored) -> Record:
-    batches = list(_batches(stored))
+def _whole(stored: Stored | Head) -> Record:
+    batches = [] if isinstance(stored, Head) else list(_batches(stored))
+    if isinstance(stored, Head) or any(isinstance(batch, Heads) for batch in batches):
+        raise PinnaError("a head's skin is mapped for a band of frequencies; give `band`, such as 6000 to 12000 Hz")
     if not batches:
         raise PinnaError("there are no ears; give a file or its batches")
     return join(batches)
@@ -187,6 +197,25 @@ def _of_predictions(trials: Sequence["Trial"], experiment: "Experiment") -> Sens
     )
 
 
+def _of_skin(
+    subject: Any, band: tuple[float, float], side: str, seed: int, rig: "Rig | None", note: Note
+) -> Sensitivity:
+    from pinna.heads.making import head
+    from pinna.solver.given import as_head
+    from pinna.solver.skin_map import skin_map
+
+    if not isinstance(subject, Head):
+        record = join(list(islice((row for batch in _batches(subject, rig) for row in batch.parts(1)), 3)))
+        subject = head(record, rig=rig, note=note) if isinstance(record, Ears) else as_head(record)
+    skin = skin_map(subject, band, side, seed, note)
+    return Sensitivity(
+        title=f"{subject.name}, {side} ear: where a millimetre matters from {band[0]:g} to {band[1]:g} Hz",
+        measures=("change",),
+        distances=Table.of({"id": f"{subject.name}-{side}", **row} for row in skin.peaks()),
+        skin=skin,
+    )
+
+
 def _check_count(name: str, count: int | None, least: int) -> None:
     if count is not None and count < least:
         raise PinnaError(f"`{name}` is {count}; give {least} or more")
@@ -194,7 +223,7 @@ def _check_count(name: str, count: int | None, least: int) -> None:
 
 @one_blas_thread()
 def sensitivity(
-    subject: Stored | list[Stored],
+    subject: Stored | list[Stored] | Head,
     control: str | None = None,
     *,
     metrics: Metrics | None = None,
@@ -209,6 +238,8 @@ def sensitivity(
     texture: str = "applause",
     highest: float = HIGHEST_HZ,
     keep: str | Path | None = None,
+    band: tuple[float, float] | None = None,
+    side: str = "left",
     rig: "Rig | None" = None,
     progress: Status = ignore,
     note: Note = warn,
@@ -217,32 +248,38 @@ def sensitivity(
 
     Each setting is compared with the first, and each metric's curve is correlated with listeners' ranks or, as a
     proxy, with the setting. For ears, each setting takes one HRTF, and shape, HRTF and sound distances stand side by
-    side.
+    side. With a `band`, it finds instead where on an ear a millimetre matters.
 
     - `subject`: a texture's name, a folder of recordings, an ear parameter's name, or predictions with their true ears.
       Predictions are a file, a record or what `predict()` gives, or a list with one of those for each network.
+      With a `band`, it is a head, or the one or two ears to make one of.
     - `control`: the texture's control that is swept; by default its first.
     - `metrics`: the distances between sounds; by default all but FAD.
     - `ranks`: listeners' mean rank by setting, or a CSV file with `setting,rank` and a row for each response.
     - `settings`: how many a texture's control or an ear parameter takes, with the first.
     - `instances`: clips of a texture for each setting; by default 10, and for ears 4.
     - `controls`: values from 0 to 1 for the texture's other controls.
-    - `seed`: of the textures.
+    - `seed`: of the textures, and of the random signs that estimate a map.
     - `reach`: an ear parameter's change at the last setting, in its own unit; by default three sampling ranges.
     - `base`: the one ear from which a parameter is swept; by default the template.
     - `ears`: so many of the predictions are taken, from the start.
     - `texture`: what ears hear.
     - `highest`: the Hz up to which ears are solved and compared.
     - `keep`: a folder that keeps the ears' HRTFs, so that a run which was stopped goes on where it was.
+    - `band`: the lower and the upper frequency in Hz, for which the skin is mapped.
+    - `side`: the ear that is mapped.
     - `rig`: your own rig, if the ears belong to one.
     - `progress`: hears a line of text as each setting or HRTF begins.
     - `note`: hears what had to be repaired before a head was solved.
     """
-    kind = Subject.of(subject)
+    kind = Subject.of(subject, band)
     if control is not None and kind is not Subject.TEXTURE:
         raise PinnaError(f"only a texture has a control such as {control!r}; leave it out")
     if ranks is not None and kind is Subject.PREDICTIONS:
         raise PinnaError("predictions have no settings to rank; leave out `ranks`")
+    if band:
+        check_choice("side", side, SIDES)
+        return _of_skin(subject, band, side, seed, rig, note)
     _check_count("settings", settings, LEAST_SETTINGS)
     _check_count("instances", instances, 1)
     _check_count("ears", ears, 1)

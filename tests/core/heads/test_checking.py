@@ -7,6 +7,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import pinna
+from pinna.exchange.even_grading import evenly_graded
 from pinna.geometry.nearest import nearest_on
 from pinna.geometry.validity import is_valid_solid, self_intersections
 from pinna.heads.checking import checked
@@ -86,5 +87,6 @@ def test_a_real_head_that_cuts_itself_is_repaired(data):
 @pytest.mark.slow
 def test_long_faces_beside_a_crease_are_remeshed_without_bulging(data):
     bust = checked(pinna.Head(pinna.read_mesh(data / "scans/creased_bust.ply"), {"left": np.array([0, 66.2, 0])}))
-    mesh = graded(bust.mesh, bust.microphones["left"][None], 38)
-    assert is_valid_solid(mesh) and nearest_on(bust.mesh, mesh.vertices)[0].max() < 1.5
+    microphone = bust.microphones["left"]
+    for mesh in (graded(bust.mesh, microphone, 38), evenly_graded(bust.mesh, microphone[None], 38)):
+        assert is_valid_solid(mesh) and nearest_on(bust.mesh, mesh.vertices)[0].max() < 1.5

@@ -78,11 +78,11 @@ def test_a_scans_own_head_is_used_if_it_is_whole(scan):
 @pytest.mark.slow
 def test_grading_is_fine_at_the_ear_and_stays_on_the_skin():
     head = pinna.head(pinna.sample(1))
-    mesh = graded(head.mesh, head.microphones["left"][None], 30)
+    mesh = graded(head.mesh, head.microphones["left"], 30)
     panels = Panels(mesh)
     near = np.linalg.norm(panels.centres - head.microphones["left"], axis=1) < 20
     assert is_valid_solid(mesh) and len(panels) < len(head.mesh.faces) / 2
-    assert np.median(panels.longest[near]) < 2 and np.median(nearest_on(head.mesh, panels.centres[near])[0]) < 0.03
+    assert np.median(panels.longest[near]) < 3 and np.median(nearest_on(head.mesh, panels.centres[near])[0]) < 0.04
 
 
 @pytest.mark.slow

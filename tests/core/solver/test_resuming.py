@@ -13,7 +13,7 @@ from pinna.solver.responses import responses
 from pinna.solver.solution import Solution
 
 HEAD = Path(__file__).parents[2] / "stored/head.h5"
-LOW = pinna.Settings(taps=128, highest=1500, keep_mesh=True)  # four frequencies for each ear
+LOW = pinna.Settings(taps=128, highest=3400, keep_mesh=True)
 TWO = pinna.Settings(frequencies=(200, 400), keep_mesh=True)
 
 
@@ -38,34 +38,27 @@ def stop_after(solves):
     return progress
 
 
-@pytest.fixture
-def in_step(monkeypatch):
-    """Solves on the caller's thread, so that none runs ahead of the progress that is reported."""
+@pytest.mark.parametrize("round_number", [0, 1])
+def test_a_stopped_solve_resumes_to_the_same_result(surface, round_number, monkeypatch):
+    monkeypatch.setattr(simulation, "cores", lambda: 1)
+    whole = solve(LOW, surface=surface).values
+    left, right = pinna.load(surface).bands
+    total, stopped_at = len(left.rounds) + len(right.rounds), np.count_nonzero(left.rounds < round_number) + 1
+    assert left.rounds[stopped_at] == round_number
 
-    def in_turn(self):
-        for sweep in self._sweeps:
-            solver = simulation._solver_for(sweep.band, self._plans[sweep.band].split, "cpu")
-            for _ in sweep.solve(solver, self._solution.settings):
-                yield sweep.band
-
-    monkeypatch.setattr(simulation.Simulation, "_on_threads", in_turn)
-
-
-def test_a_stopped_solve_resumes_to_the_same_result(surface, in_step, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
-        solve(LOW, surface=surface, progress=stop_after(3))
-    monkeypatch.undo()
+        solve(LOW, surface=surface, force=True, progress=stop_after(stopped_at))
+    monkeypatch.undo()  # the rest is on all cores
     stopped = pinna.load(surface)
     with pytest.raises(pinna.PinnaError, match="unfinished"):
         responses(Solution.of(stopped))
 
     reports = []
-    with pytest.warns(pinna.PinnaWarning, match="found 3 of 8 solves"):
+    with pytest.warns(pinna.PinnaWarning, match=f"found {stopped_at} of about"):
         resumed = solve(LOW, surface=str(surface), progress=reports.append)
-    assert [(report.stage, report.done) for report in reports[:2]] == [("starting", 3), ("solving", 4)]
-    assert (reports[-1].done, reports[-1].total, reports[-1].fraction) == (8, 8, pytest.approx(1))
-    assert solves_in(surface) == 8
-    whole = solve(LOW).values
+    assert [(report.stage, report.done - stopped_at) for report in reports[:2]] == [("starting", 0), ("solving", 1)]
+    assert (reports[-1].done, reports[-1].total, reports[-1].fraction) == (total, total, pytest.approx(1))
+    assert solves_in(surface) == total
     assert np.array_equal(resumed.values, whole)
     assert np.array_equal(pinna.hrtf(stopped, positions="horizontal").values, whole)
 
@@ -78,7 +71,7 @@ def test_threads_that_are_stopped_keep_at_least_what_was_reported(surface):
 
 
 @pytest.mark.parametrize(("seconds", "interrupted_save", "kept"), [(-1, 2, 2), (1000, 1, 4)])
-def test_an_interrupt_during_a_save_loses_no_solve(surface, in_step, monkeypatch, seconds, interrupted_save, kept):
+def test_an_interrupt_during_a_save_loses_no_solve(surface, monkeypatch, seconds, interrupted_save, kept):
     write, saves = store.write, []
 
     def interrupted(path, record):
@@ -100,8 +93,19 @@ def test_a_surface_file_gives_other_sources_with_no_new_solve(surface):
     again = pinna.hrtf(pinna.load(surface), ear="right", positions=grid, radius=0.5, progress=reports.append)
     assert not reports and (again.positions[:, 2] == 0.5).all()
     assert np.array_equal(again.values, first.values[:, 1:])
+    with pytest.raises(pinna.PinnaError, match="single frequencies"):
+        pinna.hrtf(pinna.load(surface), pinna.Settings(rate=96000))
+
+
+def test_another_rate_needs_no_new_solve(surface):
+    solve(LOW, surface=surface)
+    other, reports = replace(LOW, rate=96000, taps=300), []
+    from_head = solve(other, surface=surface, progress=reports.append)
+    from_file = pinna.hrtf(pinna.load(surface), pinna.Settings(96000, 300), positions="horizontal")
+    assert not reports and from_head.rate == 96000 and np.array_equal(from_head.values, from_file.values)
+    assert np.array_equal(from_file.values, solve(other).values)
     with pytest.raises(pinna.PinnaError, match="its own settings"):
-        pinna.hrtf(pinna.load(surface), TWO)
+        pinna.hrtf(pinna.load(surface), pinna.Settings(speed=340))
 
 
 def test_another_solves_file_is_replaced_only_by_force(surface):

@@ -1,62 +1,131 @@
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import trimesh
-from scipy.special import eval_legendre, spherical_jn, spherical_yn
+from spheres import RADIUS, ball, series
 
 import pinna
-from pinna.data.directions import named_grid, spherical, unit_vectors
+from pinna.data.directions import named_grid, spherical
 from pinna.data.hrtf import decibels
 from pinna.heads.checking import checked
 from pinna.solver import solver
+from pinna.solver.admittance import REGIONS, regions_of
 from pinna.solver.identity import SOURCES, source_digest
 from pinna.solver.responses import check_sides
 from pinna.solver.solution import Solution
 
-RADIUS = 87.5
 LOW = pinna.Settings(taps=128, highest=3000, keep_mesh=True)
+SOME = named_grid("sphere")[::10]
 
 
-def series(frequency, microphone, positions, terms=50, patch=0.0):
-    """The rigid sphere's HRTF, in the convention exp(+iωt), for a microphone that is a Gaussian of SD `patch` mm."""
-    k, n = 2 * np.pi * frequency / 346180, np.arange(terms)[:, None]
-    r, cosines = 1000 * positions[:, 2], unit_vectors(positions) @ microphone / np.linalg.norm(microphone)
-    outgoing = spherical_jn(n, k * r) + 1j * spherical_yn(n, k * r)
-    slope = spherical_jn(n, k * RADIUS, True) + 1j * spherical_yn(n, k * RADIUS, True)
-    blur = np.exp(-n * (n + 1) * (patch / RADIUS) ** 2 / 2)
-    total = np.sum((2 * n + 1) * blur * eval_legendre(n, cosines) * outgoing / slope, 0)
-    return np.conj(-r / (k * RADIUS**2) * np.exp(-1j * k * r) * total)
-
-
-def ball(halvings=3):
-    sphere = trimesh.creation.icosphere(halvings, RADIUS)
-    left = sphere.triangles_center[sphere.triangles_center[:, 1].argmax()]
-    return pinna.Head(pinna.Mesh(np.array(sphere.vertices), np.array(sphere.faces)), {"left": left, "right": -left})
+def assert_close(ours, exact, limit):
+    """On average, within so many dB, and as close in phase."""
+    assert np.abs(decibels(ours / exact)).mean() < limit and np.abs(np.angle(ours / exact)).mean() < limit / 5
 
 
 @pytest.mark.parametrize("keep_mesh", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_rigid_sphere_follows_the_series(keep_mesh):
     # 1978 Hz is the sphere's first inner resonance, where the plain integral equation fails.
     head, settings = ball(4), pinna.Settings(frequencies=(100, 1978, 4000), keep_mesh=keep_mesh)
-    found = pinna.hrtf(head, settings, "left")
+    found = pinna.hrtf(head, settings, "left", SOME)
     for ours, frequency in zip(found.values[:, 0].T, settings.frequencies):
-        exact = series(frequency, head.microphones["left"], found.positions)
-        assert np.abs(decibels(ours / exact)).mean() < 0.1 and np.abs(np.angle(ours / exact)).mean() < 0.02
+        assert_close(ours, series(frequency, head.microphones["left"], SOME), 0.1 if keep_mesh else 0.03)
+
+
+@pytest.fixture(scope="module")
+def default_ball(tmp_path_factory):
+    """The surface file of a default solve."""
+    surface = tmp_path_factory.mktemp("ball") / "surface.h5"
+    pinna.hrtf(ball(5), ear="left", positions=SOME[:1], surface=surface)
+    return pinna.load(surface)
 
 
 @pytest.mark.slow
-def test_each_band_of_the_default_grading_follows_the_series(tmp_path):
-    head, settings = ball(5), pinna.Settings(frequencies=(6000, 9000, 12000, 16000))
-    found = pinna.hrtf(head, settings, "left", surface=tmp_path / "surface.h5")
-    bands = pinna.load(tmp_path / "surface.h5").bands
-    assert [band.frequencies.tolist() for band in bands] == [[6000, 9000], [12000], [16000]]
-    assert len(bands[0].faces) < len(bands[1].faces) < len(bands[2].faces)
-    for ours, frequency in zip(found.values[:, 0].T, settings.frequencies):
-        exact = series(frequency, head.microphones["left"], found.positions, terms=70, patch=1.0)
-        assert np.abs(decibels(ours / exact)).mean() < 0.1 and np.abs(np.angle(ours / exact)).mean() < 0.02
+@pytest.mark.parametrize(("rate", "taps", "length"), [(48000, None, 256), (44100, 400, 400), (192000, None, 1024)])
+def test_one_default_solve_follows_the_series_at_every_rate(default_ball, rate, taps, length):
+    found = pinna.hrtf(default_ball, pinna.Settings(rate, taps), positions=SOME)
+    assert found.values.shape[2] == length and found.rate == rate and found.solved_up_to == 20000
+    assert len(default_ball.bands[0].frequencies) < 25
+    frequencies = found.bins[1 : np.searchsorted(found.bins, 18000) : 5]
+    lead = round(0.3 * rate / 346.18) / rate
+    for ours, frequency in zip(found.spectra(frequencies)[:, 0].T, frequencies):
+        exact = series(frequency, found.microphones[0], SOME) * np.exp(-2j * np.pi * frequency * lead)
+        assert_close(ours, exact, 0.12)
+
+
+@pytest.mark.slow
+def test_very_long_responses_are_the_short_ones_and_silence(default_ball):
+    short, long = (pinna.hrtf(default_ball, pinna.Settings(taps=taps), positions=SOME[:9]) for taps in (256, 8192))
+    assert long.values[..., :256] == pytest.approx(short.values, abs=3e-3) and not long.values[..., 1024:].any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keep_mesh", [False, True])
+def test_an_absorbing_sphere_follows_the_series(keep_mesh):
+    head, admittance = ball(4), dict.fromkeys(("skin", "hair", "clothes"), (0.4, 1500))
+    settings = pinna.Settings(highest=4000, admittance=admittance, keep_mesh=keep_mesh)
+    found = pinna.hrtf(head, settings, "left", SOME)
+    assert "hair of admittance 0.4 above 1500 Hz" in found.origin
+    frequencies = np.array([375.0, 1875, 3750])
+    for ours, frequency in zip(found.spectra(frequencies)[:, 0].T, frequencies):
+        exact = series(frequency, head.microphones["left"], SOME, 0.4 * frequency / (frequency + 1500j))
+        assert_close(ours * np.exp(2j * np.pi * frequency * 42 / 48000), exact, 0.2 if keep_mesh else 0.05)
+
+
+@pytest.mark.slow
+def test_hair_damps_what_comes_over_the_head_and_spares_what_comes_under_it():
+    positions = np.array([[270, 50, 1.5], [290, -50, 1.5]])
+    rigid, hairy = (
+        pinna.hrtf(ball(), pinna.Settings(frequencies=(5000,), admittance={"hair": value}), "left", positions).values
+        for value in (0, 0.5)
+    )
+    over, under = decibels(hairy / rigid).ravel()
+    assert over < -8 and abs(under) < 3
+
+
+def test_the_regions_of_a_bust():
+    places = {
+        "skin": [(100, 0, 0), (95, 0, 60), (0, 75, 0), (-15, 95, 30), (95, 0, -105), (-20, 55, -100)],
+        "hair": [(0, 0, 150), (-100, 0, 20), (0, 75, 70)],
+        "clothes": [(0, 200, -150), (80, 0, -250), (-30, 110, -120)],
+    }
+    for region, points in places.items():
+        assert {REGIONS[index] for index in regions_of(np.array(points))} == {region}
+
+
+@pytest.mark.parametrize(
+    ("admittance", "words"),
+    [
+        ({"fur": 0.1}, "skin, hair"),
+        ({"hair": -1}, "0 to 2"),
+        ({"hair": (1, -5)}, "corner"),
+        ({"hair": ()}, "0 numbers"),
+    ],
+)
+def test_a_bad_admittance_is_refused(admittance, words):
+    with pytest.raises(pinna.PinnaError, match=words):
+        pinna.Settings(admittance=admittance)
+
+
+@pytest.mark.slow
+def test_a_real_ear_is_close_to_its_mesh2hrtf_run(data):
+    """Of the four ears that have one, this has the narrowest hollows."""
+    folder = data / "people/heads"
+    microphone = json.loads((folder / "microphones.json").read_text())["P0067"]["left"]
+    theirs = pinna.read_sofa(folder / "P0067_mesh2hrtf.sofa").of_sides(("left",))
+    theirs = theirs.take(theirs.towards_ears[:, 0] > 0)
+    head = pinna.Head(pinna.read_mesh(folder / "P0067.ply"), {"left": np.array(microphone)})
+    ours = pinna.hrtf(head, positions=theirs.positions)
+
+    def band_levels(hrtf):
+        power = np.abs(hrtf.spectra(np.geomspace(1000, 16000, 240))[:, 0]) ** 2
+        levels = 10 * np.log10(power.reshape(-1, 24, 10).mean(2))
+        return levels - levels.mean(0)
+
+    assert np.sqrt(np.mean((band_levels(ours) - band_levels(theirs)) ** 2)) < 0.35
 
 
 @pytest.mark.slow
@@ -147,7 +216,7 @@ def test_a_near_source_is_louder_at_the_nearer_ear_down_to_0_hz():
     positions, lowest = np.array([[90, 0, 0.2], [30, 20, 0.2], [90, 0, 1.5]]), np.array([1.0, 50, 100])
     found = pinna.hrtf(ball(), replace(LOW, taps=256, highest=1500), positions=positions)
     for microphone, ours in zip(found.microphones, found.spectra(lowest).swapaxes(0, 1)):
-        exact = np.transpose([series(frequency, microphone, positions, terms=25) for frequency in lowest])
+        exact = np.transpose([series(frequency, microphone, positions) for frequency in lowest])
         assert decibels(ours) == pytest.approx(decibels(exact), abs=0.15)
 
 
@@ -165,8 +234,9 @@ def test_the_itd_of_a_low_band_does_not_depend_on_the_taps():
 
 
 def test_shoulders_get_a_period_that_holds_their_echo():
-    bust = pinna.Mesh(ball().mesh.vertices * [1, 1, 5], ball().mesh.faces)
-    assert LOW.for_head(ball().mesh).taps == 128 and LOW.for_head(bust).taps == 224
+    bust = pinna.Mesh(ball().mesh.vertices * [1, 1, 8], ball().mesh.faces)
+    assert pinna.Settings().taps_for(ball().mesh) == 256 and pinna.Settings().taps_for(bust) == 320
+    assert LOW.taps_for(bust) == 128 and LOW.period_for(bust) == 320
 
 
 @pytest.mark.parametrize("edited", ["solver/near.py", "geometry/remeshing.py", "heads/checking.py", "data/hrtf.py"])
