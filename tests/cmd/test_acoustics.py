@@ -38,24 +38,24 @@ def test_a_new_rate_or_length_needs_no_new_solve(shell, solved):
         assert (new.rate, new.values.shape[2]) == (rate, taps)
         (row, *_) = rows(shell(f"pinna hrtf-distance new.sofa {solved}/me.sofa --json"))
         assert row["lsd"] < 0.2
-    shell.refuses(f"pinna hrtf {solved}/me.surface.h5 --highest 9000", "--rate and --taps")
+    assert "--rate and --taps" in shell.run(f"pinna hrtf {solved}/me.surface.h5 --highest 9000").stderr
     shell.refuses(f"pinna hrtf {solved}/me.surface.h5 --rate 8000", "44100 to 192000")
 
 
 def test_regions_absorb(shell, solved):
     line = f"pinna hrtf {solved}/head.h5 --frequencies 2000 --fineness 0.6 --ear left --grid median"
     shell(f"{line} --admittance hair=0.5,1000 --admittance skin=0.01")
-    assert "skin of admittance 0.01, hair of admittance 0.5 above 1000 Hz" in shell("pinna show hrtf.sofa")
+    assert '[["skin", 0.01, 0.0], ["hair", 0.5, 1000.0]]' in shell("pinna show hrtf.surface.h5")
     shell.refuses(f"{line} --admittance fur=1 --force", "skin, hair")
-    shell.refuses(f"{line} --admittance hair --force", "numbers")
+    assert "numbers" in shell.run(f"{line} --admittance hair --force").stderr
     shell.refuses(f"{line} --admittance hair=1 --mesh2hrtf project", "rigid")
 
 
 def test_a_map_takes_a_head_and_a_band(shell, solved):
-    peaks = rows(shell(f"pinna sensitivity {solved}/head.h5 --band 4000,4200 --json --plot map.png"))
+    peaks = rows(shell(f"pinna sensitivity {solved}/head.h5 --band 2000,2200 --json --plot map.png"))
     assert peaks[0]["change"] > peaks[-1]["change"] > 0 and (shell.folder / "map.png").exists()
     shell.refuses(f"pinna sensitivity {solved}/head.h5", "--band")
-    shell.refuses(f"pinna sensitivity {solved}/head.h5 --band 4000,8000 --highest 9000", "does nothing with --band")
+    assert "nothing with --band" in shell.run(f"pinna sensitivity {solved}/head.h5 --band 4000,8000 -n 2").stderr
 
 
 def test_the_file_is_what_players_expect(shell, solved):

@@ -29,6 +29,7 @@ class Elements(ABC):
     # What the grid must offer: fewer cells to a wave, and longer sub-triangles, would be faster and less accurate.
     cells_per_wave: float
     sub_triangle_cells: float
+    one_point_phase: float  # k times the longest side of a panel that may radiate from its centre alone
     nanoseconds_per_pair: float  # to integrate one of the near field
 
     def __init__(self, mesh: Mesh) -> None:
@@ -76,6 +77,7 @@ class Linear(Elements):
 
     cells_per_wave = 3.35
     sub_triangle_cells = 2.2
+    one_point_phase = 0.0
     nanoseconds_per_pair = 1400
 
     def __init__(self, mesh: Mesh) -> None:
@@ -113,6 +115,7 @@ class Constant(Elements):
 
     cells_per_wave = 4.0
     sub_triangle_cells = 1.4
+    one_point_phase = 0.45
     nanoseconds_per_pair = 120
 
     def __init__(self, mesh: Mesh) -> None:

@@ -19,9 +19,7 @@ from pinna.kernels import kernel
 from pinna.solver.elements import Elements
 from pinna.solver.panels import Samples
 
-# Both are k times a longest side, in radians. Smaller ones give more points, and a more exact integral.
-CENTROID_PHASE = 0.45  # a panel under this counts as one point at its centre
-SUB_TRIANGLE_PHASE = 3.8  # the others have three points on each sub-triangle of up to this
+SUB_TRIANGLE_PHASE = 3.8  # k times the longest side that three points serve; a smaller one is slower and more exact
 _BLOCK = 128  # targets or points that are worked on together, so that their sums stay in the processor's cache
 
 _kernel = kernel(fastmath=True, error_model="numpy")
@@ -144,7 +142,7 @@ def _irradiate(
 
 def _samples(elements: Elements, run: Run) -> Samples:
     k = max(run.wavenumbers[-1], 1e-3)
-    return elements.samples(elements.panels.quadrature(SUB_TRIANGLE_PHASE / k, CENTROID_PHASE / k))
+    return elements.samples(elements.panels.quadrature(SUB_TRIANGLE_PHASE / k, elements.one_point_phase / k))
 
 
 def _columns(*parts: np.ndarray) -> np.ndarray:

@@ -91,7 +91,9 @@ class _Transfer:
         return vertices
 
 
-def solved_for_gradients(head: Head, settings: Settings, gradients: int, device: str, note: Note) -> tuple[Solution, list[Adjoint]]:
+def solved_for_gradients(
+    head: Head, settings: Settings, gradients: int, device: str, note: Note
+) -> tuple[Solution, list[Adjoint]]:
     """A checked head's solution, and an adjoint for each of its bands, planned for about so many `gradients`."""
     if settings.keep_mesh:
         raise PinnaError("gradients need the graded mesh's smooth pressure; leave out `keep_mesh`")

@@ -143,10 +143,7 @@ def spectra_at(solution: Solution, positions: np.ndarray) -> np.ndarray:
 def hrtf_of(solution: Solution, positions: np.ndarray, spectra: np.ndarray) -> Hrtf:
     """From what `spectra_at` gives."""
     settings = solution.settings
-    absorbing = [
-        f"{region} of admittance {value:g}" + (f" above {corner:g} Hz" if corner else "")
-        for region, value, corner in settings.absorbing
-    ]
+    surface = "absorbing" if settings.absorbing else "rigid"
     found = Hrtf(
         positions,
         sides=tuple(solution.microphones),
@@ -154,7 +151,7 @@ def hrtf_of(solution: Solution, positions: np.ndarray, spectra: np.ndarray) -> H
         values=spectra,
         name=solution.name,
         history=solution.history,
-        origin=f"boundary-element method, {', '.join(absorbing) or 'rigid surface'}, blocked canal; {solution.solver}",
+        origin=f"boundary-element method, {surface} surface, blocked canal; {solution.solver}",
     )
     if settings.frequencies:
         return replace(found, frequencies=np.unique(settings.frequencies))

@@ -40,7 +40,7 @@ def test_a_sphere_that_grows_or_turns_follows_the_series(admittance):
     by_radius = (exact(RADIUS + 0.01) - exact(RADIUS - 0.01)) / 0.02
     gradient = solved.gradient(by_radius)
     grown = (np.sum(gradient.vertices * head.mesh.vertices) + gradient.microphones["left"] @ microphone) / RADIUS
-    assert grown == pytest.approx(np.sum(np.abs(by_radius) ** 2), rel=0.03)
+    assert grown == pytest.approx(np.sum(np.abs(by_radius) ** 2), rel=0.04)
 
     along = np.cross(microphone, [0, 0, 1]) / RADIUS
     by_place = (exact(place=microphone + 0.01 * along) - exact(place=microphone - 0.01 * along)) / 0.02

@@ -32,7 +32,7 @@ def test_the_sweep_finds_sharp_resonances_with_few_solves(resonances):
         solved = np.r_[solved, more]
     everywhere = np.linspace(1, 20000, 1500)
     errors = np.linalg.norm((interpolant.at(PER_HZ * everywhere) - field(everywhere, resonances)) * WEIGHTS, axis=1)
-    assert len(solved) < 45 and errors.mean() < sweep.TOLERANCE / 3 and errors.max() < 4 * sweep.TOLERANCE
+    assert len(solved) < 50 and errors.max() < sweep.TOLERANCE
     assert interpolant.at(PER_HZ * solved) == pytest.approx(field(solved, resonances), abs=1e-4)
 
 

@@ -13,7 +13,7 @@ from pinna.solver.responses import responses
 from pinna.solver.solution import Solution
 
 HEAD = Path(__file__).parents[2] / "stored/head.h5"
-LOW = pinna.Settings(taps=128, highest=3400, keep_mesh=True)
+LOW = pinna.Settings(taps=128, highest=5000, fineness=0.5)
 TWO = pinna.Settings(frequencies=(200, 400), keep_mesh=True)
 
 
@@ -44,7 +44,7 @@ def test_a_stopped_solve_resumes_to_the_same_result(surface, round_number, monke
     whole = solve(LOW, surface=surface).values
     left, right = pinna.load(surface).bands
     total, stopped_at = len(left.rounds) + len(right.rounds), np.count_nonzero(left.rounds < round_number) + 1
-    assert left.rounds[stopped_at] == round_number
+    assert left.rounds[stopped_at - 1] == round_number
 
     with pytest.raises(KeyboardInterrupt):
         solve(LOW, surface=surface, force=True, progress=stop_after(stopped_at))
