@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pinna
+from pinna_cli.messages import COMPILING
 
 ROOT = Path(__file__).parents[1]
 
@@ -61,10 +62,19 @@ class Shell:
         self.folder = folder
         self.environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
-    def run(self, line):
+    def run(self, line, hears_compiling=False):
+        """Which test finds a kernel uncompiled is chance, so the line that says so is left out of `stderr`."""
         command = ["bash", "-o", "pipefail", "-c", line]
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
-        return subprocess.run(command, cwd=self.folder, env=self.environment, timeout=600, **options)
+        result = subprocess.run(command, cwd=self.folder, env=self.environment, timeout=600, **options)
+        if not hears_compiling:
+            result.stderr = "".join(said for said in result.stderr.splitlines(True) if COMPILING not in said)
+        return result
+
+    @staticmethod
+    def next_message(process):
+        """Of a running command, as text, but not that it is compiling."""
+        return next(said for said in map(os.fsdecode, process.stderr) if COMPILING not in said)
 
     def __call__(self, line):
         result = self.run(line)

@@ -11,8 +11,10 @@ from typing import Annotated, Any
 import typer
 
 from pinna.errors import PinnaError, PinnaWarning
+from pinna.kernels import when_compiling
 from pinna.version import __version__
-from pinna_cli.messages import hush, reword_with, say, status
+from pinna_cli.exit_status import signalled
+from pinna_cli.messages import COMPILING, hush, reword_with, say, status
 from pinna_cli.wording import Wording
 
 COMMANDS = (
@@ -88,12 +90,13 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP, and that must stay
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+            signal.signal(number, lambda number, _: sys.exit(signalled(number)))
     # Always buffered: under PYTHONUNBUFFERED, a write that the pipe takes only in part would lose the rest in silence.
     sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     command = typer.main.get_command(app)
     reword_with(Wording(command))
     _say_warnings()
+    when_compiling(lambda: say(COMPILING))
     try:
         command(prog_name="pinna")
     except PinnaError as error:

@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
@@ -17,10 +18,12 @@ if TYPE_CHECKING:
 Item = TypeVar("Item", bound=Sized)
 LOG_SECONDS = 20  # between reports of progress, where stderr is a log
 QUIET_SECONDS = 1  # a stage that ends sooner shows no count
+COMPILING = "compiling for this processor, which takes a while on a first run and is kept for later ones"
 
 _hushed = False
 _reworded: Callable[[str], str] = str
 _shown: "Progress | None" = None
+_showing = threading.RLock()  # any thread may be the one that says it is compiling
 
 
 def reword_with(wording: Callable[[str], str]) -> None:
@@ -58,7 +61,7 @@ def status(text: str = "", share: float | None = None) -> None:
     global _shown
     if _hushed or not sys.stderr.isatty():
         return
-    with suppress(OSError):
+    with _showing, suppress(OSError):
         if _shown and not text:
             _shown.stop()
             _shown.remove_task(_shown.task_ids[0])

@@ -14,6 +14,7 @@ from signal import SIGPIPE
 from pinna.data.record import Record
 from pinna.files import store, stream
 from pinna.files.atomic import cannot_write
+from pinna_cli.exit_status import signalled
 
 STDOUT = 1
 STDERR = 2
@@ -51,7 +52,7 @@ def writing() -> Iterator[None]:
             os.ftruncate(STDOUT, 0)
         os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)  # what is still buffered must not fail again at exit
         if isinstance(error, BrokenPipeError):
-            sys.exit(128 + SIGPIPE)  # the next stage has stopped, and says why
+            sys.exit(signalled(SIGPIPE))  # the next stage has stopped, and says why
         if isinstance(error, OSError):
             raise cannot_write("stdout", error) from None
         raise

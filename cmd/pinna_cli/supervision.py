@@ -12,13 +12,13 @@ from pinna.learning.recipe import Recipe
 from pinna.learning.reports import TrainingPlan, TrainingReport
 from pinna.parallel import rank_and_size
 from pinna_cli import stdin
+from pinna_cli.exit_status import signalled
 from pinna_cli.inputs import place
 from pinna_cli.messages import Reporter, duration, hush, say
 
 LOG_SECONDS = 60  # between lines within an epoch, where stderr is a log
 PACE_SECONDS = 5  # the pace is measured for this long, or for an epoch, before the full recipe's time is told
 LONG_RUN_SECONDS = 3600  # a run with more than this left gets advice on how to shorten it
-SIGNALLED = 128  # a process that a signal ends has this plus the signal's number as its status
 
 
 class PipedData:
@@ -93,7 +93,7 @@ class Supervisor:
 
     def _catch(self, number: int, _: object) -> None:
         if self._signal:
-            sys.exit(SIGNALLED + number)
+            sys.exit(signalled(number))
         self._signal = number
 
     def _begin(self, plan: TrainingPlan) -> None:
@@ -125,4 +125,4 @@ class Supervisor:
     @property
     def exit_status(self) -> int:
         """Of a run that has stopped. Under torchrun, the signal may have gone to another process."""
-        return SIGNALLED + (self._signal or signal.SIGTERM)
+        return signalled(self._signal or signal.SIGTERM)

@@ -98,7 +98,7 @@ def test_interrupted_training_resumes_to_the_same_network(shell):
     command = f"pinna train {TINY} --epochs 6".split()
     options = {"cwd": shell.folder, "env": shell.environment, "stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **options) as process:
-        said = [process.stderr.readline() for _ in range(3)]
+        said = [shell.next_message(process) for _ in range(3)]
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 143
     assert "full recipe" in said[1] and "left" in said[2] and not (shell.folder / "network.h5").exists()

@@ -23,7 +23,7 @@ def test_listen_waits_for_a_pipe_and_reads_any_redirected_sound(shell, solved):
     listen = f"pinna listen {solved}/me.sofa --azimuth 30 -o"
     shell(f"pinna texture bees --seconds 1 -o a.flac; {listen} named.wav a.flac; {listen} redirected.wav < a.flac")
     with started(shell, f"{listen} late.wav") as process:
-        assert b"waiting for a sound" in process.stderr.readline()
+        assert "waiting for a sound" in shell.next_message(process)
         process.communicate((shell.folder / "a.flac").read_bytes())
     named, *others = (soundfile.read(shell.folder / f"{name}.wav")[0] for name in ("named", "redirected", "late"))
     assert all(np.array_equal(named, other) for other in others)
@@ -33,7 +33,7 @@ def test_listen_waits_for_a_pipe_and_reads_any_redirected_sound(shell, solved):
 
 def test_train_waits_for_a_pipe(shell):
     with started(shell, "pinna train --arch cnn-reg --epochs 1") as process:
-        assert b"waiting for a dataset" in process.stderr.readline()
+        assert "waiting for a dataset" in shell.next_message(process)
         assert b"stored ears" in process.communicate((STORED / "dataset.h5").read_bytes())[1]
     assert process.returncode == 0
 

@@ -72,6 +72,7 @@ def run(
     Example: pinna fit head.stl --side left | pinna mesh -o ear.ply
     """
     from pinna.errors import PinnaError
+    from pinna.files.names import names_a_folder
     from pinna.fitting.scan_files import fit_scans
     from pinna_cli.claims import claim_plot
     from pinna_cli.inputs import load_rig
@@ -80,7 +81,7 @@ def run(
 
     several = len(scans) > 1
     target = Path(output) if output else None
-    to_folder = output is not None and (output.endswith("/") or Path(output).is_dir())
+    to_folder = output is not None and names_a_folder(output)
     if units and ear_height:
         raise typer.BadParameter("--units and --ear-height both set the scale; give one")
     if several and (plot or not to_folder):

@@ -17,7 +17,7 @@ from pinna.errors import PinnaError, check_choice, warn
 from pinna.exchange.camera_file import DETAIL_FILE, FolderDescription, read_description
 from pinna.exchange.depth_encodings import ENCODINGS, decode, guess_encoding
 from pinna.exchange.parameter_tables import read_parameters
-from pinna.files.names import MESH_FORMATS, format_of
+from pinna.files.names import format_of
 from pinna.files.pictures import read_depth, read_png
 from pinna.files.schema import CAMERA_FILE, PARAMETER_FILE
 from pinna.parallel import ordered_map
@@ -53,16 +53,6 @@ def _refuse_mesh2hrtf_project(folder: Path) -> None:
         )
 
 
-def _other_format(folder: Path) -> str | None:
-    """The format of a folder's files, if they are something other than views."""
-    counts = Counter(format_of(path) for path in folder.rglob("*"))
-    if counts["exr"]:
-        return None
-    if counts["png"]:  # BezierPPM keeps each ear's mesh and table beside its views, but never HDF5
-        return "h5" if counts["h5"] >= counts["png"] else None
-    return next((form for form in ("h5", "sofa", "csv", *MESH_FORMATS) if counts[form]), None)
-
-
 def holds_views(folder: Path) -> bool:
     """Whether a folder is one for `read_folder`, and not a collection of files that are read one by one.
 
@@ -70,19 +60,10 @@ def holds_views(folder: Path) -> bool:
     """
     if not (folder / CAMERA_FILE).exists():
         _refuse_mesh2hrtf_project(folder)
-        if _other_format(folder):
+        counts = Counter(format_of(path) for path in folder.rglob("*"))
+        if not counts["exr"] and counts["h5"] >= counts["png"]:  # fits and their plots; BezierPPM writes no HDF5
             return False
     return any(_pictures_in(folder))
-
-
-def _refuse_other_contents(folder: Path) -> None:
-    """Say what a folder holds, if that is not views."""
-    _refuse_mesh2hrtf_project(folder)
-    if form := _other_format(folder):
-        raise PinnaError(
-            f"{folder} is a folder of .{form} files, and a folder is read only if it holds rendered views;"
-            f" name one of the files, or several as in {folder / f'*.{form}'}"
-        )
 
 
 def _ear_and_view(path: Path, folder: Path, ears_are_listed: bool) -> tuple[str, int]:
@@ -198,7 +179,6 @@ def read_folder(
         description = read_description(folder / CAMERA_FILE)
         ears = _find_ears(folder, ears_are_listed=bool(description.ids))
     else:
-        _refuse_other_contents(folder)
         ears = _find_ears(folder, ears_are_listed=False)
         description = _assumed_description(folder, ears)
     if description.ids:  # the list leaves out the ears of an earlier run

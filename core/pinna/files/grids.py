@@ -7,6 +7,7 @@ import numpy as np
 from pinna.data.directions import GRIDS, RADIUS_M, checked_grid, named_grid
 from pinna.errors import PinnaError
 from pinna.files import delimited
+from pinna.files.names import format_of
 from pinna.files.sofa import read_positions
 
 COLUMNS = "azimuth", "elevation", "radius"
@@ -40,7 +41,7 @@ def read_grid(grid: str | Path, radius: float | None = None) -> np.ndarray:
     path = Path(grid)
     if not path.exists():
         raise PinnaError(f"there is no grid {grid}; give a SOFA or CSV file, or one of {', '.join(GRIDS)}")
-    positions = read_positions(path) if path.suffix.lower() == ".sofa" else _from_csv(path)
+    positions = read_positions(path) if format_of(path) == "sofa" else _from_csv(path)
     return checked_grid(_at_radius(positions, radius), str(path))
 
 

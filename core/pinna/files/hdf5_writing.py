@@ -12,7 +12,7 @@ from pinna.data.fits import Fits, HeadNumbers, without_heads
 from pinna.data.history import Histories
 from pinna.data.joining import check_alike, zero_rows
 from pinna.data.packed import Packed
-from pinna.data.record import Record
+from pinna.data.record import Record, checked
 from pinna.data.table import METRIC_UNIT, Table
 from pinna.errors import PinnaError
 from pinna.files import checksums, schema
@@ -90,6 +90,8 @@ class _Writer:
             dataset.attrs["units"] = METRIC_UNIT
 
     def add(self, record: Record) -> None:
+        if len(record):
+            checked(record)  # as reading will
         if self._first is not None:
             check_alike(self._first, record)
         for entry in without_heads(record).entries():

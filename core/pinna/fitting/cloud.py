@@ -7,10 +7,11 @@ import numpy as np
 from pinna.data.ears import OUTWARD
 from pinna.geometry.height_field import height_field
 from pinna.geometry.mesh import Mesh
-from pinna.geometry.normals import face_areas
+from pinna.geometry.normals import face_areas, lengths
 from pinna.geometry.outliers import faces_without_spikes, without_strays
 from pinna.geometry.point_sampling import VoxelGrid, even_directions, sample_surface
 from pinna.geometry.tangent_planes import TangentPlanes, tangent_planes
+from pinna.geometry.topology import renumbered
 from pinna.rig.bones import swing
 
 # More points resolve finer shapes, and every later stage takes longer for them.
@@ -119,6 +120,9 @@ class Scan:
         self._faces = faces_without_spikes(mesh) if len(mesh.faces) else mesh.faces
         if len(self._faces):
             self.points = sample_surface(self._vertices, self._faces, OVERVIEW_POINTS)[0]
+            a, b, c = (self._vertices.take(corners, 0) for corners in self._faces.T)
+            self._first_corners = a
+            self._face_reaches = np.maximum(lengths(b - a), lengths(c - a))  # no part of a face is further from a
         else:
             chosen = np.random.default_rng(0).permutation(len(self._vertices))[:OVERVIEW_POINTS]
             self.points = without_strays(self._vertices[chosen])
@@ -128,17 +132,19 @@ class Scan:
 
     def around(self, to_ear: np.ndarray, middle: np.ndarray) -> Cloud | None:
         """The part near `middle`, in the frame and mm that `to_ear` (4, 4) leads to. None if there is next to none."""
-        vertices = self._vertices @ to_ear[:3, :3].T + to_ear[:3, 3]
-        distances = np.linalg.norm(vertices - middle, axis=1)
+        linear, shift = to_ear[:3, :3], to_ear[:3, 3]
+        place = np.linalg.solve(linear, middle - shift)
+        radius = CROP_RADIUS_MM / np.linalg.norm(linear[0])  # both in the scan
         if not len(self._faces):
-            points = vertices[distances < CROP_RADIUS_MM]
+            points = self._vertices[lengths(self._vertices - place) < radius] @ linear.T + shift
             return cloud_of(without_strays(points)) if len(points) >= LEAST_POINTS else None
 
         # A large face can reach into the crop although its corners lie outside.
-        first_edges = np.linalg.norm(vertices[self._faces[:, 0]] - vertices[self._faces[:, 1]], axis=1)
-        faces = self._faces[distances[self._faces].min(1) < CROP_RADIUS_MM + first_edges]
-        if not len(faces):
+        reaching = lengths(self._first_corners - place) < radius + self._face_reaches
+        if not reaching.any():
             return None
+        used, faces = renumbered(self._faces.compress(reaching, 0))
+        vertices = self._vertices[used] @ linear.T + shift
         voxels = face_areas(vertices, faces).sum() / SPACING_MM**2
         count = int(min(SAMPLES_PER_VOXEL * voxels, MOST_SAMPLES)) + 1
         points, normals = sample_surface(vertices, faces, count)

@@ -13,8 +13,8 @@ the cotangent Laplacian L, the vertices' areas M and their weights W, that is th
 import igl
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
+from pinna.fitting.conjugate_gradients import solve_sparse
 from pinna.fitting.elastic import ElasticSurface
 from pinna.fitting.gauss_newton import Matches
 from pinna.fitting.matching import Matcher, pairings
@@ -25,6 +25,7 @@ SMOOTHING_MM = np.geomspace(3, 0.45, len(PAIRINGS))  # ℓ at each step, for a c
 NOISE_SMOOTHING = 4.5  # ℓ is at least this many times the scan's noise
 FADE_MM = 25.0  # more carries the detail further into a hole
 TANGENTIAL_SHARE = 0.25  # of a pair's offset along the skin that a vertex follows; more distorts the triangles more
+SOLVER_TOLERANCE = 1e-3  # of a step's first residual; the next step starts from what is left
 
 PROJECTION_ROUNDS = 30
 PROJECTION_MARGIN_MM = 0.3  # clearances with more room to spare are not watched, which saves time
@@ -100,8 +101,6 @@ def fit_detail(matcher: Matcher, base: np.ndarray) -> np.ndarray:
 
         length = max(smoothing_mm, NOISE_SMOOTHING * matcher.cloud.noise)
         system = sparse.diags(weights) + length**4 * plate + length**2 / 4 * membrane + (length / FADE_MM) ** 2 * mass
-        # It is symmetric and positive definite, so it needs no pivoting.
-        factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        moves = factors.solve(weights[:, None] * targets) - detail
+        moves = solve_sparse(system, weights[:, None] * targets - system @ detail, SOLVER_TOLERANCE)
         detail += _projected(moves, surface.clearances(vertices))
     return _mended(surface, base, detail)

@@ -1,7 +1,6 @@
 """The rig's mesh as fitting sees it: what stretching it costs, and what keeps it from cutting itself."""
 
 from functools import cache
-from typing import NamedTuple
 
 import igl
 import numpy as np
@@ -10,7 +9,8 @@ from scipy.spatial import cKDTree
 from pinna.data.parameters import DEFAULT
 from pinna.fitting.gauss_newton import POSE_MASK, Matches
 from pinna.geometry.mesh import Mesh
-from pinna.geometry.normals import face_normals, vertex_normals
+from pinna.geometry.normals import dots, face_normals, lengths, vertex_normals
+from pinna.geometry.oriented_points import opposite_pairs
 from pinna.geometry.validity import self_intersections
 from pinna.kernels import kernel
 from pinna.rig.interface import Rig, on_pinna
@@ -37,44 +37,35 @@ FAR_SCALP_IMPORTANCE = 0.05
 _EDGE_CHUNKS = 32  # bounds the memory for the edges' derivatives
 
 
-class _Altitudes(NamedTuple):
-    """Each triangle's shortest altitude, which stands on its longest side."""
+@kernel(fastmath=True, error_model="numpy")
+def _altitudes(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each triangle's shortest altitude, which stands on its longest side.
 
-    corners: np.ndarray  # (f, 3) vertex indices, the apex first
-    coefficients: np.ndarray  # (f, 3) that combine the corners to the altitude
-    vectors: np.ndarray  # (f, 3) mm, from the foot to the apex
-
-
-def _altitudes(vertices: np.ndarray, faces: np.ndarray) -> _Altitudes:
-    """For the apex a over the side bc, the foot is b + t (c − b), with t = (a − b) · (c − b) / |c − b|²."""
-    rows = np.arange(len(faces))
-    opposite_sides = vertices[faces[:, [2, 0, 1]]] - vertices[faces[:, [1, 2, 0]]]
-    squared_lengths = np.einsum("fek,fek->fe", opposite_sides, opposite_sides)
-    apex = squared_lengths.argmax(1)
-    corners = faces[rows[:, None], (apex[:, None] + np.arange(3)) % 3]
-    base = opposite_sides[rows, apex]
-    rise = vertices[corners[:, 0]] - vertices[corners[:, 1]]
-    t = np.einsum("fk,fk->f", rise, base) / squared_lengths[rows, apex]
-    return _Altitudes(corners, np.column_stack([np.ones(len(t)), t - 1, -t]), rise - t[:, None] * base)
-
-
-@kernel(fastmath=True)
-def _are_opposed(vertices: np.ndarray, normals: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Which pairs (n, 2) of vertices face each other, or stand back to back.
-
-    The squared cosine between d = b − a and e = n_a − n_b is (e · d)² / (|e|² |d|²), where |e|² = 2 − 2 n_a · n_b.
+    For the apex a over the side bc, the foot is b + t (c − b), with t = (a − b) · (c − b) / |c − b|². Gives the corners
+    a, b and c, the coefficients that combine them to the altitude, and that vector from foot to apex, each (f, 3).
     """
-    opposed = np.zeros(len(pairs), np.bool_)
-    for n in range(len(pairs)):
-        a, b = pairs[n, 0], pairs[n, 1]
-        cosine = e_dot_d = d_squared = 0.0
+    corners = np.empty_like(faces)
+    coefficients = np.empty(faces.shape)
+    vectors = np.empty(faces.shape)
+    for face in range(len(faces)):
+        longest = -1.0
+        t = 0.0
+        for apex in range(3):
+            a, b, c = faces[face, apex], faces[face, (apex + 1) % 3], faces[face, (apex + 2) % 3]
+            base_squared = rise_along_base = 0.0
+            for axis in range(3):
+                base = vertices[c, axis] - vertices[b, axis]
+                base_squared += base**2
+                rise_along_base += base * (vertices[a, axis] - vertices[b, axis])
+            if not base_squared <= longest:
+                longest = base_squared
+                t = rise_along_base / base_squared
+                corners[face, 0], corners[face, 1], corners[face, 2] = a, b, c
+        a, b, c = corners[face, 0], corners[face, 1], corners[face, 2]
+        coefficients[face, 0], coefficients[face, 1], coefficients[face, 2] = 1, t - 1, -t
         for axis in range(3):
-            d = vertices[b, axis] - vertices[a, axis]
-            cosine += normals[a, axis] * normals[b, axis]
-            e_dot_d += (normals[a, axis] - normals[b, axis]) * d
-            d_squared += d**2
-        opposed[n] = cosine < OPPOSED_COSINE and e_dot_d**2 > IN_LINE_COSINE_SQUARED * (2 - 2 * cosine) * d_squared
-    return opposed
+            vectors[face, axis] = vertices[a, axis] + (t - 1) * vertices[b, axis] - t * vertices[c, axis]
+    return corners, coefficients, vectors
 
 
 class ElasticSurface:
@@ -97,7 +88,7 @@ class ElasticSurface:
 
         self._edges = igl.edges(self.faces)
         self._face_neighbours = igl.triangle_triangle_adjacency(self.faces)[0]  # (f, 3), or −1 at the border
-        self._rest_altitudes = np.linalg.norm(_altitudes(self.rest, self.faces).vectors, axis=1)
+        self._rest_altitudes = lengths(_altitudes(self.rest, self.faces)[2])
         self._rest_jacobian = rig.jacobian(DEFAULT)
         near_canal = np.exp(-0.5 * np.sum(self.rest**2, 1) / CANAL_SD_MM**2)
         self.strain = self.strain_of(1 + CANAL_STIFFNESS * near_canal)
@@ -124,31 +115,32 @@ class ElasticSurface:
     def _separations(self, vertices: np.ndarray, lookout_mm: float) -> Matches:
         """Opposed vertices keep the least air or flesh between them, or half their distance at rest if that is less."""
         normals = self.normals(vertices)
-        pairs = cKDTree(vertices, balanced_tree=False).query_pairs(lookout_mm, output_type="ndarray")
-        a, b = pairs[_are_opposed(vertices, normals, pairs)].T
+        a, b = opposite_pairs(vertices, normals, lookout_mm, OPPOSED_COSINE).T
         common_normal = normals[a] - normals[b]
-        common_normal /= np.linalg.norm(common_normal, axis=1, keepdims=True)
-        separation = np.einsum("nk,nk->n", common_normal, vertices[b] - vertices[a])  # positive across air
-        at_rest = np.linalg.norm(self.rest[a] - self.rest[b], axis=1)
+        common_normal /= lengths(common_normal)[:, None]
+        joining = vertices[b] - vertices[a]
+        separation = dots(common_normal, joining)  # positive across air
+        at_rest = lengths(self.rest[a] - self.rest[b])
         least = np.minimum(np.where(separation > 0, LEAST_AIR_MM, LEAST_FLESH_MM), at_rest / 2)
-        return Matches(
+        separations = Matches(
             corners=np.c_[b, a, a],  # three, like those of the altitudes
             coefficients=np.tile([1.0, -1, 0], (len(a), 1)),
             directions=common_normal * np.sign(separation)[:, None],
             gaps=least - np.abs(separation),
             weights=np.full(len(a), CLEARANCE_WEIGHT),
         )
+        return separations[separation**2 > IN_LINE_COSINE_SQUARED * dots(joining, joining)]
 
     def _triangle_altitudes(self, vertices: np.ndarray) -> Matches:
         """Triangles keep a share of their shortest altitude, so that none collapses or turns over."""
-        altitudes = _altitudes(vertices, self.faces)
-        lengths = np.linalg.norm(altitudes.vectors, axis=1)
+        corners, coefficients, vectors = _altitudes(vertices, self.faces)
+        altitudes = lengths(vectors)
         return Matches(
-            corners=altitudes.corners,
-            coefficients=altitudes.coefficients,
-            directions=altitudes.vectors / (lengths[:, None] + 1e-12),
-            gaps=LEAST_ALTITUDE_SHARE * self._rest_altitudes - lengths,
-            weights=np.full(len(lengths), CLEARANCE_WEIGHT),
+            corners=corners,
+            coefficients=coefficients,
+            directions=vectors / (altitudes[:, None] + 1e-12),
+            gaps=LEAST_ALTITUDE_SHARE * self._rest_altitudes - altitudes,
+            weights=np.full(len(altitudes), CLEARANCE_WEIGHT),
         )
 
     def clearances(self, vertices: np.ndarray, lookout_mm: float = LOOKOUT_MM) -> Matches:

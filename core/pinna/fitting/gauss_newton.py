@@ -23,7 +23,6 @@ from pinna.kernels import kernel
 _NUMBERS = np.arange(len(NAMES))
 RIGID_MASK = np.isin(_NUMBERS, np.r_[POSE_LOCATION, POSE_ROTATION])
 POSE_MASK = np.isin(_NUMBERS, np.r_[POSE])  # the scales too
-FULL_MASK = np.ones(len(NAMES), bool)
 
 CLEARING_ROUNDS = 10  # each costs one more solution of the equations
 CLEARING_SLACK_MM = 0.05  # by which a step may fall short of a clearance
@@ -31,6 +30,7 @@ WORST_SHARE = 0.6  # of the greatest shortfall; a round enforces only those beyo
 # Jᵀ W J is summed in single precision. Its diagonal is raised above that rounding, to keep it positive definite.
 _RELATIVE_DAMPING = 1e-6
 _ABSOLUTE_DAMPING = 1e-9
+_MATCHES_AT_ONCE = 1024  # their rows of J stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Matches:
 
     corners: np.ndarray  # (m, k) vertex indices
     coefficients: np.ndarray  # (m, k)
-    directions: np.ndarray  # (m, 3) unit vectors
+    directions: np.ndarray  # (m, 3); a move counts by its scalar product with them
     gaps: np.ndarray  # (m,) mm
     weights: np.ndarray  # (m,)
 
@@ -51,7 +51,7 @@ class Matches:
         """The matches of all parts, which have the same k."""
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
-    def __getitem__(self, rows: np.ndarray) -> "Matches":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Matches":
         return Matches(*(values[rows] for values in vars(self).values()))
 
     def shortfalls(self, moves: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ class Nuisance:
 
 
 class Step(NamedTuple):
-    """The new `parameters` (144,), the step (e,) of the nuisance unknowns, and the posterior precision of both."""
+    """The new `parameters`, the step (e,) of the nuisance unknowns, and the posterior precision of both."""
 
     parameters: np.ndarray
     nuisance_change: np.ndarray
@@ -117,14 +117,24 @@ def derivatives(jacobian: np.ndarray, matches: Matches) -> np.ndarray:
     return _projected_jacobian(jacobian, matches.corners, matches.coefficients, matches.directions)
 
 
-def _normal_equations(rows: np.ndarray, matches: Matches) -> tuple[np.ndarray, np.ndarray]:
-    """Jᵀ W J and Jᵀ W g. The `rows` of J are overwritten."""
-    root_weights = np.sqrt(matches.weights).astype(np.float32)
-    rows *= root_weights[:, None]
-    weighted_gaps = (root_weights * matches.gaps).astype(np.float32)
-    matrix = (rows.T @ rows).astype(float)
+def _normal_equations(
+    jacobian: np.ndarray, matches: Matches, further: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Jᵀ W J and Jᵀ W g. J has the matches' derivatives by the parameters, and then any `further` ones (m, e)."""
+    unknowns = jacobian.shape[2] + (0 if further is None else further.shape[1])
+    matrix = np.zeros((unknowns, unknowns))
+    right_hand_side = np.zeros(unknowns)
+    for first in range(0, len(matches.gaps), _MATCHES_AT_ONCE):
+        some = slice(first, first + _MATCHES_AT_ONCE)
+        part = matches[some]
+        root_weights = np.sqrt(part.weights)[:, None]
+        rows = _projected_jacobian(jacobian, part.corners, root_weights * part.coefficients, part.directions)
+        if further is not None:
+            rows = np.hstack([rows, root_weights * further[some]], dtype=np.float32)
+        matrix += rows.T @ rows
+        right_hand_side += (root_weights[:, 0] * part.gaps).astype(np.float32) @ rows
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + _RELATIVE_DAMPING) + _ABSOLUTE_DAMPING)
-    return matrix, (rows.T @ weighted_gaps).astype(float)
+    return matrix, right_hand_side
 
 
 def _worst_violated(clearances: Matches, jacobian: np.ndarray, change: np.ndarray) -> Matches | None:
@@ -146,17 +156,16 @@ def step(
     clearances: Matches | None = None,
     nuisance: Nuisance | None = None,
 ) -> Step:
-    """From `parameters` (144,) with their `jacobian` (v, 3, 144). Only those in the mask `free` change.
+    """From `parameters` (n,) with their `jacobian` (v, 3, n). Only those in the mask `free` change.
+
+    They are all 144, or the first few, as those of the pose are.
 
     `clearances` are inequalities: each asks for a move of at least its gap. They are enforced by a penalty method, in
     which those that the step would violate join the matches, and the equations are solved again.
     """
     own = slice(len(parameters))
     further = slice(len(parameters), None)
-    rows = derivatives(jacobian, matches)
-    if nuisance:
-        rows = np.hstack([rows, nuisance.derivatives], dtype=np.float32)
-    matrix, right_hand_side = _normal_equations(rows, matches)
+    matrix, right_hand_side = _normal_equations(jacobian, matches, nuisance.derivatives if nuisance else None)
     matrix[own, own] += prior.precision
     right_hand_side[own] += prior.precision @ (prior.mean - parameters)
     if nuisance:
@@ -165,8 +174,8 @@ def step(
 
     low = np.full(len(matrix), -np.inf)
     high = np.full(len(matrix), np.inf)
-    low[own] = np.where(free, LOW - parameters, 0)
-    high[own] = np.where(free, HIGH - parameters, 0)
+    low[own] = np.where(free, LOW[own] - parameters, 0)
+    high[own] = np.where(free, HIGH[own] - parameters, 0)
     change = solve_within_bounds(matrix, right_hand_side, low, high)
 
     if clearances is not None:
@@ -174,8 +183,8 @@ def step(
             violated = _worst_violated(clearances, jacobian, change[own])
             if violated is None:
                 break
-            penalty_matrix, penalty_right_hand_side = _normal_equations(derivatives(jacobian, violated), violated)
+            penalty_matrix, penalty_right_hand_side = _normal_equations(jacobian, violated)
             matrix[own, own] += penalty_matrix
             right_hand_side[own] += penalty_right_hand_side
             change = solve_within_bounds(matrix, right_hand_side, low, high)
-    return Step(np.clip(parameters + change[own], LOW, HIGH), change[further], matrix)
+    return Step(np.clip(parameters + change[own], LOW[own], HIGH[own]), change[further], matrix)

@@ -1,19 +1,22 @@
 """From the search's candidates to ears with fitted parameters, at a known scale or at any.
 
 The template is placed on each candidate by rigid ICP. It is then bent on those that agree best, until one is an ear.
+The search mostly ranks the ears first, and its later candidates then need no look.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from pinna.data.parameters import DEFAULT, POSE_LOCATION, POSE_ROTATION, POSE_SCALE
 from pinna.fitting.cloud import BENT_CANAL_MM, PLACED_CANAL_MM, Scan
 from pinna.fitting.elastic import ElasticSurface, surface_of
-from pinna.fitting.gauss_newton import FULL_MASK, POSE_MASK, RIGID_MASK
+from pinna.fitting.gauss_newton import POSE_MASK, RIGID_MASK
 from pinna.fitting.matching import Matcher
-from pinna.fitting.registration import BENDING, PLACING, register, settle
+from pinna.fitting.registration import BENDING, PLACING, bend, place, settle
 from pinna.fitting.search import EAR_MIDDLE, Candidate, best_first, candidates
 from pinna.geometry.mesh import MIRROR
 from pinna.parallel import cores, ordered_map
@@ -28,11 +31,13 @@ MOST_NOISE_MM = 0.5  # beyond this a cloud is fog, in which any shape finds poin
 
 # More of these overlook fewer ears, and take longer to refuse a scan that has none.
 CANDIDATES_PER_EAR = 8  # that are placed
+PLACED_AT_ONCE = 4  # in the order of the search's scores; the true ears are mostly among the first so many
 SPARE_TRIES = 2  # so many more are bent than the scan can have ears
 _MOST_THREADS = 4  # each holds a turned copy of the scan
 
 # How well the pinna's outer side must agree with the scan (`Matcher.agreement`), and within what distance.
 PLACED_AGREEMENT = 0.4
+CLEAR_AGREEMENT = 0.6  # ears reach 0.6 to 0.8, and a template of the wrong hand or turn on an ear up to 0.58
 PLACED_TOLERANCE_MM = 2.0
 BENT_AGREEMENT = 0.72
 BENT_TOLERANCE_MM = 1.0
@@ -48,6 +53,10 @@ CANDIDATES_PER_EXTENT = 3
 TRIES_AT_ANY_SCALE = 2
 
 
+def _side(to_ear: np.ndarray) -> str:
+    return "left" if np.linalg.det(to_ear) > 0 else "right"
+
+
 @dataclass(frozen=True)
 class Located:
     """The template on an ear of a scan. The matcher's cloud is always a left ear, in mm."""
@@ -60,7 +69,7 @@ class Located:
 
     @property
     def side(self) -> str:
-        return "left" if np.linalg.det(self.to_ear) > 0 else "right"
+        return _side(self.to_ear)
 
     @property
     def mirror(self) -> np.ndarray:
@@ -90,7 +99,7 @@ def _placed(scan: Scan, surface: ElasticSurface, candidate: Candidate) -> Locate
     if cloud is None or cloud.noise > MOST_NOISE_MM:
         return None
     matcher = Matcher(surface, cloud)
-    parameters = register(matcher, _scaled_default(candidate.size), PLACING, RIGID_MASK)
+    parameters = place(matcher, _scaled_default(candidate.size), PLACING, RIGID_MASK)
     agreement = matcher.agreement(surface.rig.vertices(parameters), PLACED_TOLERANCE_MM)
     if agreement >= PLACED_AGREEMENT:
         return Located(candidate.to_ear, candidate.place, matcher, parameters, agreement)
@@ -101,6 +110,22 @@ def _ranked(scan: Scan, found: list[Candidate], template: Template) -> list[Loca
     """The candidates on which the template can be placed, best first."""
     placed = ordered_map(partial(_placed, scan, surface_of(template)), found, min(cores(), _MOST_THREADS))
     return sorted(filter(None, placed), key=lambda ear: -ear.agreement)
+
+
+def _in_order_of_trial(
+    scan: Scan, found: list[Candidate], is_wanted: Callable[[Candidate | Located], bool], template: Template
+) -> Iterator[Located]:
+    """As `_ranked`, but placed a few at a time. Clear ears come at once, so the rest may never need to be placed.
+
+    `is_wanted` may change its mind as ears are found.
+    """
+    waiting = filter(is_wanted, found)
+    doubtful = []
+    while some := list(islice(waiting, PLACED_AT_ONCE)):
+        ranked = _ranked(scan, some, template)
+        doubtful += [ear for ear in ranked if ear.agreement < CLEAR_AGREEMENT]
+        yield from (ear for ear in ranked if ear.agreement >= CLEAR_AGREEMENT and is_wanted(ear))
+    yield from filter(is_wanted, sorted(doubtful, key=lambda ear: -ear.agreement))
 
 
 def _bent(scan: Scan, placed: Located) -> Located | None:
@@ -119,8 +144,8 @@ def _bent(scan: Scan, placed: Located) -> Located | None:
         return None
 
     matcher = Matcher(surface, cloud.without_canal(parameters[POSE_LOCATION], PLACED_CANAL_MM))
-    parameters = register(matcher, parameters, SCALING, POSE_MASK)
-    parameters = register(matcher, parameters, BENDING, FULL_MASK)
+    parameters = place(matcher, parameters, SCALING, POSE_MASK)
+    parameters = bend(matcher, parameters, BENDING)
     agreement = matcher.agreement(surface.rig.vertices(parameters), BENT_TOLERANCE_MM)
     ear_sized = all(LEAST_EAR_SCALE < scale < MOST_EAR_SCALE for scale in parameters[POSE_SCALE])
     if agreement < BENT_AGREEMENT or not ear_sized:
@@ -130,9 +155,9 @@ def _bent(scan: Scan, placed: Located) -> Located | None:
     return Located(to_ear, placed.place, matcher, settle(matcher, parameters), agreement)
 
 
-def _may_be_pair(one: Located, other: Located, scale: float) -> bool:
+def _may_be_pair(one: Located, other: Candidate | Located, scale: float) -> bool:
     apart_mm = float(np.linalg.norm(one.place - other.place)) * scale
-    return one.side != other.side and apart_mm > EARS_APART_MM
+    return one.side != _side(other.to_ear) and apart_mm > EARS_APART_MM
 
 
 def locate(scan: Scan, scale: float, template: Template) -> list[Located]:
@@ -143,9 +168,11 @@ def locate(scan: Scan, scale: float, template: Template) -> list[Located]:
     found = candidates(scan, scale, CANDIDATES_PER_EAR * most_ears, template)
     tries_left = most_ears + SPARE_TRIES
     ears: list[Located] = []
-    for placed in _ranked(scan, found, template):
-        if not all(_may_be_pair(ear, placed, scale) for ear in ears):
-            continue
+
+    def is_wanted(other: Candidate | Located) -> bool:
+        return all(_may_be_pair(ear, other, scale) for ear in ears)
+
+    for placed in _in_order_of_trial(scan, found, is_wanted, template):
         if bent := _bent(scan, placed):
             ears.append(bent)
         tries_left -= 1

@@ -15,9 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from pinna.data.parameters import DEFAULT, PARAMETERS
-from pinna.fitting.gauss_newton import FULL_MASK, POSE_MASK, RIGID_MASK, Prior, step
+from pinna.data.parameters import DEFAULT, PARAMETERS, POSE
+from pinna.fitting.gauss_newton import POSE_MASK, RIGID_MASK, Prior, step
 from pinna.fitting.matching import Matcher, Pairing, pairings
+from pinna.rig.bones import pose_with_derivatives
 
 
 @dataclass(frozen=True)
@@ -53,35 +54,49 @@ FIRST_MENDING_STIFFNESS = 2  # it doubles with each round
 RETREAT_STEPS = 20  # if that fails, the shape goes back towards the template's in so many steps
 
 
-def register(
-    matcher: Matcher,
-    parameters: np.ndarray,
-    stages: Iterable[Stage],
-    free: np.ndarray,
-    extra_strain: np.ndarray | float = 0.0,
-) -> np.ndarray:
-    """The parameters (144,) after a step for each stage, of which only those in the mask `free` change.
+def _prior_weights(stiffness: float) -> np.ndarray:
+    """(144,): the diagonal term of P."""
+    return PRIOR_WEIGHT * (1 + stiffness + POSE_STIFFNESS * POSE_MASK) / PRIOR_SD**2
 
-    `extra_strain` (144, 144) stiffens parts of the skin further.
+
+def place(matcher: Matcher, start: np.ndarray, stages: Iterable[Stage], free: np.ndarray) -> np.ndarray:
+    """The parameters (144,) of the rig at rest, posed by a step for each stage from the pose of `start` (144,).
+
+    Only the part of the pose that is in the mask `free` changes. A pose is an affine map, so no step needs the rig.
     """
     surface = matcher.surface
-    rig = surface.rig
-    changes_shape = (free & ~POSE_MASK).any()
+    rest = np.c_[surface.rest, np.ones(len(surface.rest))]
+    single_rest = rest.astype(np.float32)
+    parameters = np.where(POSE_MASK, start, DEFAULT)
     for stage in stages:
-        diagonal = PRIOR_WEIGHT * (1 + stage.stiffness + POSE_STIFFNESS * POSE_MASK) / PRIOR_SD**2
-        prior = Prior(DEFAULT, stage.stiffness * surface.strain + np.diag(diagonal) + extra_strain)
+        matrix, derivatives = pose_with_derivatives(parameters)
+        matches = matcher.matches(rest @ matrix.T, stage.pairing)
+        jacobian = (single_rest @ derivatives.reshape(-1, 4).T.astype(np.float32)).reshape(len(rest), 3, -1)
+        prior = Prior(DEFAULT[POSE], np.diag(_prior_weights(stage.stiffness)[POSE]))
+        parameters[POSE] = step(parameters[POSE], jacobian, matches, prior, free[POSE]).parameters
+    return parameters
+
+
+def bend(
+    matcher: Matcher, parameters: np.ndarray, stages: Iterable[Stage], extra_strain: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """All parameters (144,) after a step for each stage. `extra_strain` (144, 144) stiffens parts of the skin."""
+    surface = matcher.surface
+    rig = surface.rig
+    for stage in stages:
+        precision = stage.stiffness * surface.strain + np.diag(_prior_weights(stage.stiffness)) + extra_strain
         vertices = rig.vertices(parameters)
         matches = matcher.matches(vertices, stage.pairing)
-        clearances = surface.clearances(vertices) if changes_shape else None
+        clearances = surface.clearances(vertices)
         jacobian = rig.jacobian(parameters)
-        parameters = step(parameters, jacobian, matches, prior, free & ~rig.lacks, clearances).parameters
+        parameters = step(parameters, jacobian, matches, Prior(DEFAULT, precision), ~rig.lacks, clearances).parameters
     return parameters
 
 
 def settle(matcher: Matcher, bent: np.ndarray) -> np.ndarray:
     """The last steps from parameters (144,) that nearly fit. They end in a mesh with no faults."""
     surface = matcher.surface
-    parameters = register(matcher, bent, SETTLING, FULL_MASK)
+    parameters = bend(matcher, bent, SETTLING)
     stiffness = np.zeros(len(surface.rest))
     for attempt in range(MENDING_ROUNDS):
         faults = surface.faults(surface.rig.vertices(parameters))
@@ -89,7 +104,7 @@ def settle(matcher: Matcher, bent: np.ndarray) -> np.ndarray:
             return parameters
         near_faults = cKDTree(surface.rest[faults]).query(surface.rest)[0] < MENDING_RADIUS_MM
         stiffness[near_faults] += FIRST_MENDING_STIFFNESS * 2**attempt
-        parameters = register(matcher, parameters, MENDING_STAGES, FULL_MASK, surface.strain_of(stiffness))
+        parameters = bend(matcher, parameters, MENDING_STAGES, surface.strain_of(stiffness))
 
     for kept in np.linspace(1, 0, RETREAT_STEPS + 1):  # the template itself has no faults
         retreated = np.where(POSE_MASK, parameters, DEFAULT + kept * (parameters - DEFAULT))
@@ -100,6 +115,6 @@ def settle(matcher: Matcher, bent: np.ndarray) -> np.ndarray:
 
 def fit_from_pose(matcher: Matcher, start: np.ndarray) -> np.ndarray:
     """All parameters (144,), through all stages. Of `start` (144,), only the pose counts."""
-    placed = register(matcher, np.where(POSE_MASK, start, DEFAULT), PLACING, POSE_MASK)
-    bent = register(matcher, placed, BENDING, FULL_MASK)
+    placed = place(matcher, start, PLACING, POSE_MASK)
+    bent = bend(matcher, placed, BENDING)
     return settle(matcher, bent)

@@ -22,7 +22,7 @@ from pinna.fitting.cloud import Scan
 from pinna.geometry.height_field import height_field
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.point_sampling import VoxelGrid, even_directions
-from pinna.parallel import cores, ordered_map
+from pinna.parallel import ordered_map
 from pinna.rig.bones import rotation_matrix, swing
 from pinna.rig.interface import on_pinna
 from pinna.rig.template import Template
@@ -36,7 +36,7 @@ SIZES = 0.84, 1.0, 1.19  # of the template
 PIXEL_MM = 2.5
 PATTERN_PIXELS = 36  # along a side, which holds the largest size in any turn
 _HANDS = np.eye(3), np.diag([-1.0, 1, 1])  # seen from outside, a right ear is a left one mirrored in x
-_MOST_THREADS = 8  # each holds the scores of all patterns
+_PATTERNS_AT_ONCE = 8  # their scores stay in the processor's cache
 
 CLOSING_PIXELS = 2  # gaps between a cloud's points that are narrower are filled
 SURROUNDINGS_PIXELS = 2.0  # the SD of the Gaussian mean that is subtracted, which removes the head's curve
@@ -123,24 +123,39 @@ class _Correlator:
         self._disc_spectrum = fft.rfft2(disc, self._shape).conj()
         self._pattern_spectra = fft.rfft2(np.array([pattern.relief for pattern in patterns]), self._shape).conj()
 
-    def _scores(self, relief: np.ndarray) -> np.ndarray:
-        """(patterns, pixels, pixels): each pattern's score with its first corner on each pixel."""
-        energy = fft.irfft2(fft.rfft2(relief**2) * self._disc_spectrum, self._shape)
-        scores = fft.irfft2(fft.rfft2(relief) * self._pattern_spectra, self._shape)
-        scores /= np.sqrt(energy.clip(0) + self._floor)
-        return scores
+    def _peaks(self, relief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pattern's best score, and the pixel (2,) on which its first corner then lies.
+
+        A scan fills only a part of its picture. So the inverse FFT's second pass, along the rows, takes only those
+        rows that put a pattern's middle on the scan.
+        """
+        rows = (np.flatnonzero(relief.any(1)) - PATTERN_PIXELS // 2) % self._pixels
+        peaks = np.zeros(len(self._patterns))
+        corners = np.zeros((len(self._patterns), 2), int)
+        if not len(rows):
+            return peaks, corners
+        energy = fft.irfft2(fft.rfft2(relief**2) * self._disc_spectrum, self._shape)[rows]
+        normaliser = 1 / np.sqrt(energy.clip(0) + np.float32(self._floor))
+        spectrum = fft.rfft2(relief)
+        for first in range(0, len(peaks), _PATTERNS_AT_ONCE):
+            some = slice(first, first + _PATTERNS_AT_ONCE)
+            halfway = fft.ifft(spectrum * self._pattern_spectra[some], axis=1, overwrite_x=True)
+            scores = fft.irfft(halfway.take(rows, 1), self._pixels)
+            scores *= normaliser
+            row, column = np.unravel_index(scores.reshape(len(scores), -1).argmax(1), normaliser.shape)
+            peaks[some] = scores[np.arange(len(scores)), row, column]
+            corners[some] = np.column_stack([rows[row], column])
+        return peaks, corners
 
     def seen_from(self, eye: np.ndarray) -> list[Candidate]:
         """The patterns that score best from the direction `eye` (3,), each at its best place."""
         frame = swing(OUTWARD, eye)
         relief, surroundings = _relief(self._points, frame, self._pixels)
-        scores = self._scores(relief)
-        peaks = scores.reshape(len(scores), -1).max(1)
+        peaks, corners = self._peaks(relief)
         found = []
         for index in np.argsort(-peaks)[:CANDIDATES_PER_VIEW]:
             pattern = self._patterns[index]
-            corner = np.array(np.unravel_index(scores[index].argmax(), self._shape))
-            middle = (corner + PATTERN_PIXELS // 2) % self._pixels
+            middle = (corners[index] + PATTERN_PIXELS // 2) % self._pixels
             x, z = (middle - self._pixels / 2) * PIXEL_MM
             y = surroundings[tuple(middle)] - pattern.level
             place = frame @ [x, y, z] / self._scale + self._centre
@@ -166,7 +181,7 @@ def best_first(found: list[Candidate]) -> list[Candidate]:
 def candidates(scan: Scan, scale: float, count: int, template: Template) -> list[Candidate]:
     """The likeliest `count` ears, by non-maximum suppression, best first, if one unit of the scan is `scale` mm."""
     correlator = _Correlator(scan, scale, _patterns(template))
-    by_view = ordered_map(correlator.seen_from, even_directions(VIEWS), min(cores(), _MOST_THREADS))
+    by_view = ordered_map(correlator.seen_from, even_directions(VIEWS))
     distinct: list[Candidate] = []
     for candidate in best_first(list(chain.from_iterable(by_view))):
         if not any(_are_same(candidate, better, scale) for better in distinct):

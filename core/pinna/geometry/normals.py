@@ -5,9 +5,19 @@ import numpy as np
 _EQUILATERAL_AREA = 0.433  # √3 / 4, for sides of 1
 
 
+def dots(vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(n,): the scalar products of two sets of vectors (n, 3), several times as fast as by a sum along their rows."""
+    return np.einsum("nk,nk->n", vectors, others)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """(n,), of vectors (n, 3)."""
+    return np.sqrt(dots(vectors, vectors))
+
+
 def area_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(f, 3): each face's outward normal, as long as the face has area: (b − a) × (c − a) / 2."""
-    a, b, c = vertices[faces].swapaxes(0, 1)
+    a, b, c = (vertices.take(corners, 0) for corners in faces.T)
     return np.cross(b - a, c - a) / 2
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from pinna.geometry.mesh import Mesh
+from pinna.geometry.normals import lengths
 
 # An outlier lies this many times further from its neighbours than is usual. Less would also cut sparse skin.
 OUTLIER_RATIO = 2.5
@@ -25,16 +26,15 @@ def faces_without_spikes(mesh: Mesh) -> np.ndarray:
     A spike is a vertex whose shortest edge is far longer than the geometric mean of the edges opposite to it.
     """
     count = len(mesh.vertices)
-    corners = mesh.faces.ravel()
-    previous_corners = np.roll(mesh.faces, 1, 1).ravel()
-    lengths = np.linalg.norm(mesh.vertices[corners] - mesh.vertices[previous_corners], axis=1)
-
     shortest = np.full(count, np.inf)
-    np.minimum.at(shortest, corners, lengths)
-    np.minimum.at(shortest, previous_corners, lengths)
+    log_opposite = np.zeros(count)
+    for corner in range(3):
+        apex, start, end = np.roll(mesh.faces.T, corner, 0)
+        sides = lengths(mesh.vertices.take(start, 0) - mesh.vertices.take(end, 0))
+        np.minimum.at(shortest, start, sides)
+        np.minimum.at(shortest, end, sides)
+        log_opposite += np.bincount(apex, np.log(sides + _TINY), count)
 
-    opposite_lengths = np.roll(lengths.reshape(-1, 3), -2, 1).ravel()
-    faces_per_vertex = np.maximum(np.bincount(corners, minlength=count), 1)
-    mean_log_opposite = np.bincount(corners, np.log(opposite_lengths + _TINY), count) / faces_per_vertex
-    is_spike = np.log(shortest + _TINY) > mean_log_opposite + np.log(OUTLIER_RATIO)
+    faces_per_vertex = np.maximum(np.bincount(mesh.faces.ravel(), minlength=count), 1)
+    is_spike = np.log(shortest + _TINY) > log_opposite / faces_per_vertex + np.log(OUTLIER_RATIO)
     return mesh.faces[~is_spike[mesh.faces].any(1)]

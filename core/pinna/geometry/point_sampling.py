@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pinna.geometry.normals import area_normals
+from pinna.geometry.normals import area_normals, lengths
 
 _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 _BITS_PER_AXIS = 20  # of the integer that names a voxel
@@ -27,11 +27,11 @@ def sample_surface(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple
     coordinates from a flat Dirichlet distribution are uniform.
     """
     normals = area_normals(vertices, faces)
-    areas = np.linalg.norm(normals, axis=1)
+    areas = lengths(normals)
     steps = (np.arange(count) + 0.5) / count * areas.sum()
     chosen = np.searchsorted(areas.cumsum(), steps).clip(max=len(faces) - 1)
     barycentric = np.random.default_rng(0).dirichlet([1, 1, 1], count)
-    points = np.einsum("nk,nkj->nj", barycentric, vertices[faces][chosen])
+    points = np.einsum("nk,nkj->nj", barycentric, vertices.take(faces.take(chosen, 0), 0))
     return points, normals[chosen] / (areas[chosen, None] + 1e-300)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
+from pinna.geometry.fans import fans_of
 from pinna.kernels import kernel
 
 _START_SLACK = 0.5  # a walk may start at a vertex that is further than the nearest by this share, which is found sooner
@@ -91,10 +92,7 @@ class SurfaceWalk:
 
     def __init__(self, faces: np.ndarray, vertex_count: int) -> None:
         self.faces = faces.astype(np.int64)
-        corners = self.faces.ravel()
-        # The faces around vertex i, its fan, are fans[fan_starts[i] : fan_starts[i + 1]].
-        self._fans = np.argsort(corners, kind="stable") // 3
-        self._fan_starts = np.r_[0, np.bincount(corners, minlength=vertex_count).cumsum()]
+        self._fan_starts, self._fans = fans_of(self.faces, vertex_count)
 
     def start_faces(self, vertices: np.ndarray, points: np.ndarray) -> np.ndarray:
         """(n,): for each of the points (n, 3), a face at about its nearest vertex."""

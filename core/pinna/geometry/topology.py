@@ -11,10 +11,17 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 
+def renumbered(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the vertices that faces (f, 3) use, in order, and the faces with those numbered from 0."""
+    is_used = np.zeros(faces.max(initial=0) + 1, bool)
+    is_used[faces] = True
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1).take(faces)
+
+
 def compact(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
     """Without the vertices that no face uses, and in the types that libigl takes."""
-    used, renumbered = np.unique(faces, return_inverse=True)
-    return Mesh(*for_libigl(Mesh(vertices[used], renumbered.reshape(-1, 3))))
+    used, faces = renumbered(np.asarray(faces, np.int64).reshape(-1, 3))
+    return Mesh(*for_libigl(Mesh(vertices[used], faces)))
 
 
 def welded(mesh: Mesh) -> Mesh:

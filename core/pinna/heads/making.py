@@ -13,6 +13,7 @@ from pinna.data.history import merge_histories
 from pinna.data.parameters import DEFAULT
 from pinna.data.record import Record, Records, batches_of
 from pinna.errors import PinnaError, warn
+from pinna.geometry.mesh import Mesh
 from pinna.geometry.topology import compact
 from pinna.geometry.validity import self_intersections
 from pinna.heads import skulls
@@ -74,12 +75,26 @@ def _ears(rows: list[Ears], sides: list[str], rig: Rig) -> list[Ear]:
     return sorted(ears, key=lambda ear: ear.side)
 
 
+def _own_skull(scan: Mesh, note: Note) -> Mesh | None:
+    """The scan as a valid solid, if it shows a whole head."""
+    thinned = skulls.thinned(scan)
+    if not skulls.is_whole(thinned):
+        return None
+    is_thinned = len(thinned.faces) < len(scan.faces)
+    skull, is_own_surface = skulls.closed(thinned, is_thinned)
+    if not is_own_surface:
+        note("used the scan's own head, with a new, closed surface")
+    elif is_thinned:
+        note(f"used the scan's own head, thinned from {len(scan.faces):,} to {len(skull.faces):,} faces")
+    else:
+        note("used the scan's own head")
+    return skull
+
+
 def _placement(ears: list[Ear], given_sizes: dict[str, float], note: Note) -> tuple[Placement, bool]:
     """The ears on a closed skull, and whether that comes from their scan."""
     scan = on_scan(ears)
-    if scan and not given_sizes and skulls.is_whole(scan.skull):
-        skull, is_own_surface = skulls.closed(scan.skull)
-        note("used the scan's own head" if is_own_surface else "used the scan's own head, with a new, closed surface")
+    if scan and not given_sizes and (skull := _own_skull(scan.skull, note)):
         return replace(scan, skull=skull), True
 
     size = skulls.Size(**given_sizes)

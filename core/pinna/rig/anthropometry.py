@@ -19,9 +19,8 @@ from pinna.data.record import Records, batches_of
 from pinna.data.table import Table
 from pinna.errors import PinnaError
 from pinna.rig.interface import Rig, anatomy_of, default_rig, matching_rig
-from pinna.rig.meshing import left_meshes
+from pinna.rig.meshing import EARS_AT_ONCE, left_meshes
 
-_EARS_AT_ONCE = 32  # about 7 MB of vertices
 BACK_OF_HELIX_MM = 5.0  # flare is taken on so much of the helix, counted forward from its hindmost point
 FREE_WEIGHT = 0.95  # of the curves on a vertex: only the free rim counts, not the fillets where it runs into the head
 _SIDE_VIEW = [0, 2]  # the columns x and z
@@ -120,7 +119,7 @@ def _labels(ears: Ears, row: int) -> Row:
 
 def _measured_rows(ears: Ears, rig: Rig | None) -> Iterator[Row]:
     rig = matching_rig(ears.rig, ears.source, rig)
-    for part in ears.parts(_EARS_AT_ONCE):
+    for part in ears.parts(EARS_AT_ONCE):
         for row, vertices in enumerate(left_meshes(part, rig).vertices):
             yield _labels(part, row) | measure(vertices, rig)
 

@@ -9,7 +9,7 @@ A frame is a rotation matrix whose columns are its axes. As in Blender, its y ax
 
 import numpy as np
 
-from pinna.data.parameters import BENDS, CURVES, PER_CURVE, POSE_LOCATION, POSE_ROTATION, POSE_SCALE
+from pinna.data.parameters import BENDS, CURVES, PER_CURVE, POSE, POSE_LOCATION, POSE_ROTATION, POSE_SCALE
 
 # Where each part lies among one curve's parameters. Locations and rotations are the start's, then the end's.
 CURVE_LOCATIONS = slice(0, 6)
@@ -20,6 +20,7 @@ SEGMENTS = 8
 JOINTS_PER_CURVE = SEGMENTS + 1
 ROOT_JOINT = len(CURVES) * JOINTS_PER_CURVE  # after those of the curves; it holds the scalp, and follows the pose alone
 ARC_SAMPLES = 32  # Blender measures arc length on this many chords
+DIFFERENCE_STEP = 1e-4  # of the central differences that give the matrices' derivatives, which are then good to 1e-8
 
 _Y_AXIS = np.array([0.0, 1.0, 0.0])
 _JOINT_FRACTIONS = np.linspace(0, 1, JOINTS_PER_CURVE)  # of a bone's length
@@ -122,6 +123,13 @@ def pose_matrices(parameters: np.ndarray) -> np.ndarray:
     return np.concatenate([linear, parameters[:, POSE_LOCATION, None]], -1)
 
 
+def pose_with_derivatives(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix (3, 4) of one ear's pose, and its derivatives (3, 9, 4) by the pose's parameters."""
+    steps = DIFFERENCE_STEP * np.eye(POSE.stop, len(parameters))
+    differences = pose_matrices(parameters + steps) - pose_matrices(parameters - steps)
+    return pose_matrices(parameters[None])[0], differences.swapaxes(0, 1) / (2 * DIFFERENCE_STEP)
+
+
 class Skeleton:
     """Nine bones at rest, with no twist between a bone's handles.
 
@@ -139,6 +147,10 @@ class Skeleton:
 
     def matrices(self, parameters: np.ndarray) -> np.ndarray:
         """Affine matrices (n, ROOT_JOINT + 1, 3, 4) of all joints, pose included, for parameters (n, 144)."""
+        return pose_matrices(parameters)[:, None] @ self.unposed(parameters)
+
+    def unposed(self, parameters: np.ndarray) -> np.ndarray:
+        """The same without the pose, as (n, ROOT_JOINT + 1, 4, 4)."""
         n = len(parameters)
         curves = parameters[:, BENDS].reshape(n, len(CURVES), PER_CURVE)
         ends = self.ends + curves[..., CURVE_LOCATIONS].reshape(n, -1, 2, 3)
@@ -156,4 +168,4 @@ class Skeleton:
         unposed = np.tile(np.eye(4), (n, ROOT_JOINT + 1, 1, 1))
         unposed[:, :ROOT_JOINT, :3, :3] = linear.reshape(n, ROOT_JOINT, 3, 3)
         unposed[:, :ROOT_JOINT, :3, 3] = translation.reshape(n, ROOT_JOINT, 3)
-        return pose_matrices(parameters)[:, None] @ unposed
+        return unposed

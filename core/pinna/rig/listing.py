@@ -14,4 +14,5 @@ def parameter_table(rig: Rig | None = None) -> Table:
     take it below `low` or above `high`. Shape keys that the rig lacks are left out.
     """
     lacks = (rig or default_rig()).lacks
-    return Table.of(asdict(parameter) for parameter, lacking in zip(PARAMETERS, lacks) if not lacking)
+    rows = (asdict(parameter) for parameter, lacking in zip(PARAMETERS, lacks) if not lacking)
+    return Table.of(row | {name: float(row[name]) for name in ("default", "reach", "low", "high")} for row in rows)

@@ -11,7 +11,7 @@ from pinna.data.views import Views
 from pinna.errors import PinnaError, check_choice
 from pinna.rig.interface import Rig, matching_rig
 
-_EARS_AT_ONCE = 32  # about 7 MB of vertices
+EARS_AT_ONCE = 32  # about 7 MB of vertices
 
 
 def left_meshes(ears: Ears, rig: Rig | None = None) -> Meshes:
@@ -56,7 +56,7 @@ def mesh(batches: Records, side: str | None = None, rig: Rig | None = None, fram
     for batch in map(_with_shapes, batches_of(batches)):
         if side and batch.side is not None:
             batch = batch.take(batch.side == side)
-        for part in batch.parts(_EARS_AT_ONCE):
+        for part in batch.parts(EARS_AT_ONCE):
             found = True
             meshes = part if isinstance(part, Meshes) else _in_place(part, rig)
             if side == "right" and meshes.side is None:

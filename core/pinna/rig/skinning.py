@@ -14,15 +14,13 @@ from numba.extending import register_jitable
 
 from pinna.data.parameters import BENDS, CURVES, NAMES, PER_CURVE, POSE, SHAPE
 from pinna.kernels import kernel
-from pinna.rig.bones import JOINTS_PER_CURVE, ROOT_JOINT, SEGMENTS, Skeleton
+from pinna.rig.bones import DIFFERENCE_STEP, JOINTS_PER_CURVE, ROOT_JOINT, SEGMENTS, Skeleton, pose_with_derivatives
 
 Point = tuple[float, float, float]
 # Compressed sparse rows, as (starts, columns, values): vertex i has the entries from starts[i] up to starts[i + 1].
 SparseRows = tuple[np.ndarray, np.ndarray, np.ndarray]
 # Vertices at rest, key offsets, curve weights and chord projections. It is a plain tuple so that a GPU can take it.
 Binding = tuple[np.ndarray, SparseRows, SparseRows, np.ndarray]
-
-_STEP = 1e-4  # of the central differences that give the joints' derivatives, which are then good to 1e-8
 
 # Kernels take numbers as constants, but not slices.
 _PARAMETER_COUNT = len(NAMES)
@@ -181,10 +179,14 @@ class Skinning:
     def jacobian(self, parameters: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """Derivatives (len(chosen), 3, 144) of the chosen vertices at one ear's parameters (144,)."""
         # Curves do not affect each other's joints, so one step serves the same parameter of all nine.
-        steps = np.zeros((_JOINT_PARAMETER_COUNT, _PARAMETER_COUNT))
-        steps[:_POSE_COUNT, POSE] = _STEP * np.eye(_POSE_COUNT)
-        steps[_POSE_COUNT:, BENDS] = _STEP * np.tile(np.eye(PER_CURVE), len(CURVES))
-        matrices = self.skeleton.matrices(np.vstack([parameters + steps, parameters - steps, parameters]))
-        forward, backward = np.split(matrices[:-1], 2)
-        derivatives = np.moveaxis((forward - backward) / (2 * _STEP), 0, 2).copy()
-        return _jacobian(self.bound, parameters[SHAPE].copy(), matrices[-1], derivatives, chosen)
+        steps = np.zeros((PER_CURVE, _PARAMETER_COUNT))
+        steps[:, BENDS] = DIFFERENCE_STEP * np.tile(np.eye(PER_CURVE), len(CURVES))
+        unposed = self.skeleton.unposed(np.vstack([parameters + steps, parameters - steps, parameters]))
+        forward, backward = np.split(unposed[:-1], 2)
+
+        # A joint's matrix is the pose times its unposed one.
+        pose, pose_derivatives = pose_with_derivatives(parameters)
+        by_pose = pose_derivatives @ unposed[-1][:, None]
+        by_curve = np.moveaxis(pose @ (forward - backward) / (2 * DIFFERENCE_STEP), 0, 2)
+        derivatives = np.ascontiguousarray(np.concatenate([by_pose, by_curve], 2))
+        return _jacobian(self.bound, parameters[SHAPE].copy(), pose @ unposed[-1], derivatives, chosen)

@@ -97,3 +97,11 @@ def test_a_failed_write_keeps_the_old_file(path):
     with pytest.raises(KeyboardInterrupt):
         pinna.write(path, failing())
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_what_reading_would_refuse_is_not_written(tmp_path):
+    (ears,) = pinna.sample(2)
+    ears.parameters[1, 0] = np.nan
+    with pytest.raises(pinna.PinnaError, match="of ear s0-000001 is NaN"):
+        pinna.write(tmp_path / "ears.h5", ears)
+    assert not any(tmp_path.iterdir())

@@ -44,6 +44,15 @@ def test_planes_give_a_spheres_normals_and_spacing():
     assert planes.spacing == pytest.approx(np.sqrt(4 * np.pi / 2000), rel=0.05)
 
 
+def test_planes_are_those_of_the_weighted_covariances():
+    points = np.random.default_rng(0).normal(1000, [5, 3, 0.3], (300, 3))
+    planes = tangent_planes(points, least_width=1)
+    for point, near in enumerate(points[planes.neighbours]):
+        _, axes = np.linalg.eigh(np.cov(near.T, aweights=planes.weights[point], bias=True))
+        assert abs(axes[:, 0] @ planes.normals[point]) == pytest.approx(1)
+    assert np.isfinite(tangent_planes(np.arange(30.0)[:, None] * [1, 0, 0], 1).normals).all()  # a line has no plane
+
+
 def test_strays_and_spikes_go(ball):
     assert np.array_equal(without_strays(np.vstack([ball.vertices, [3, 0, 0]])), ball.vertices)
     spiked = ball.vertices.copy()

@@ -1,10 +1,12 @@
+import igl
 import numpy as np
 import pytest
 import trimesh
 
 import pinna
 from pinna.data.joining import regroup
-from pinna.geometry.nearest import nearest_on
+from pinna.geometry.nearest import distances_to, nearest_on
+from pinna.geometry.resurfacing import icosphere
 from pinna.geometry.topology import compact
 from pinna.geometry.validity import is_valid_solid
 from pinna.heads import skulls
@@ -50,16 +52,12 @@ def as_scanned(mesh, scan):
     }[scan]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("scan", ["closed", "open", "cloud", "face"])
-def test_a_scans_own_head_is_used_if_it_is_whole(scan):
-    true = pinna.head(pinna.sample(1), depth=170)
-    seen = as_scanned(true.mesh, scan)
+def fit_to(seen, true):
+    """The left ear of a `true` head, as if it had been fitted to a turned scan in cm."""
     turn = trimesh.transformations.random_rotation_matrix(np.array([0.3, 0.5, 0.9])) @ np.diag([0.1, 0.1, 0.1, 1])
     transform = turn @ trimesh.transformations.translation_matrix(true.microphones["left"])
     (ear,) = pinna.sample(1)
-    notes = []
-    fit = ear.as_type(
+    return ear.as_type(
         pinna.Fits,
         side=np.array(["left"]),
         transform=transform[None],
@@ -69,10 +67,43 @@ def test_a_scans_own_head_is_used_if_it_is_whole(scan):
         uncovered=np.array([""]),
         head=np.array([pinna.ScannedHead(vertices=seen.vertices @ turn[:3, :3].T, faces=seen.faces)]),
     )
-    head = pinna.head([fit], note=notes.append)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scan", ["closed", "open", "cloud", "face"])
+def test_a_scans_own_head_is_used_if_it_is_whole(scan):
+    true = pinna.head(pinna.sample(1), depth=170)
+    notes = []
+    head = pinna.head([fit_to(as_scanned(true.mesh, scan), true)], note=notes.append)
     assert_good(head)
     assert ("smooth head" in notes[0]) == (scan == "face")
     assert np.ptp(head.mesh.vertices[:, 0]) == pytest.approx(skulls.Size().depth if scan == "face" else 170, abs=2)
+
+
+@pytest.mark.slow
+def test_a_very_fine_scan_is_thinned_and_keeps_its_skin_and_ears(rig):
+    true = pinna.head(pinna.sample(1))
+    fine = pinna.Mesh(*igl.upsample(true.mesh.vertices, true.mesh.faces, 2))
+    notes = []
+    head, from_coarse = (pinna.head([fit_to(seen, true)], note=notes.append) for seen in (fine, true.mesh))
+    assert_good(head)
+    assert f"thinned from {len(fine.faces):,}" in notes[0] and len(head.mesh.faces) < len(fine.faces) / 8
+    skin, coarse_skin = (
+        pinna.Mesh(made.mesh.vertices - made.microphones["left"], made.mesh.faces) for made in (head, from_coarse)
+    )
+    assert np.percentile(nearest_on(skin, coarse_skin.vertices).distances, 99.9) < 0.1
+    left_ear = rig.vertices(next(pinna.sample(1)).parameters[0])
+    assert distances_to(skin, left_ear - left_ear[np.linalg.norm(rig.rest, axis=1).argmin()]).max() < 1e-6
+
+
+def test_where_a_thinned_scan_cuts_itself_it_is_mended():
+    ball = icosphere(5).scaled(20)
+    folded = ball.vertices.copy()
+    patch = np.flatnonzero(np.linalg.norm(folded - folded[0], axis=1) < 1.5)
+    folded[patch] += np.random.default_rng(0).normal(0, 0.5, (len(patch), 3))
+    scan = pinna.Mesh(folded, ball.faces)
+    skull, is_own_surface = skulls.closed(scan, is_thinned=True)
+    assert not is_valid_solid(scan) and is_own_surface and is_valid_solid(skull)
 
 
 @pytest.mark.slow
