@@ -8,8 +8,9 @@ from scipy.spatial import cKDTree
 
 from pinna.data.parameters import DEFAULT
 from pinna.fitting.gauss_newton import POSE_MASK, Matches
+from pinna.geometry.fans import summed_normals
 from pinna.geometry.mesh import Mesh
-from pinna.geometry.normals import dots, face_normals, lengths, vertex_normals
+from pinna.geometry.normals import dots, face_normals, lengths
 from pinna.geometry.oriented_points import opposite_pairs
 from pinna.geometry.validity import self_intersections
 from pinna.kernels import kernel
@@ -95,7 +96,8 @@ class ElasticSurface:
 
     def normals(self, vertices: np.ndarray) -> np.ndarray:
         """(v, 3) unit vectors, for a shape (v, 3) of this mesh."""
-        return vertex_normals(vertices, self.faces)
+        sums = summed_normals(vertices, self.faces)
+        return sums / (lengths(sums)[:, None] + 1e-300)
 
     def strain_of(self, stiffness: np.ndarray) -> np.ndarray:
         """The membrane energy ∫ s |∇u|² in mm², for a stiffness s (v,), as a quadratic form (144, 144).

@@ -11,7 +11,7 @@ they are. Nothing keeps two sheets that nearly touch from cutting each other.
 import numpy as np
 from numba import njit
 
-from pinna.geometry.fans import fans_of
+from pinna.geometry.fans import fans_of, summed_normals
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.topology import renumbered
 from pinna.kernels import kernel
@@ -115,19 +115,6 @@ def _keeps_shape(
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _summed_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(v, 3): Σ (b − a) × (c − a) over the faces around each vertex."""
-    sums = np.zeros(vertices.shape)
-    for face in range(len(faces)):
-        a, b, c = _row(vertices, faces[face, 0]), _row(vertices, faces[face, 1]), _row(vertices, faces[face, 2])
-        normal = _cross(_plus(b, -1.0, a), _plus(c, -1.0, a))
-        for corner in range(3):
-            for axis in range(3):
-                sums[faces[face, corner], axis] += normal[axis]
-    return sums
-
-
-@kernel(fastmath=True, error_model="numpy")
 def _collapse(vertices: np.ndarray, normals: np.ndarray, faces: np.ndarray, limits: Limits) -> None:
     """One pass, in place: each vertex that has not yet merged may do so with the nearest such neighbour."""
     starts, fans = fans_of(faces, len(vertices))
@@ -174,7 +161,7 @@ def _collapse(vertices: np.ndarray, normals: np.ndarray, faces: np.ndarray, limi
 def decimated(mesh: Mesh, sagitta: float, longest: float) -> Mesh:
     """With fewer faces. No new edge is over `longest`, or cuts further than about `sagitta` through the surface."""
     vertices, faces = np.array(mesh.vertices, float, order="C"), np.array(mesh.faces, np.int64, order="C")
-    normals = _summed_normals(vertices, faces)
+    normals = summed_normals(vertices, faces)
     while True:
         _collapse(vertices, normals, faces, (float(sagitta), float(longest)))
         kept = faces[:, 0] != _GONE

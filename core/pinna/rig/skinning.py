@@ -127,11 +127,13 @@ def _jacobian(
     def add_joint(row: int, vertex: int, p: Point, joint: int, weight: float, weight_slope: float) -> None:
         """Add one joint's terms, given its wⱼ and its ∂wⱼ/∂s."""
         curve = joint // JOINTS_PER_CURVE
-        count = _POSE_COUNT if joint == ROOT_JOINT else _JOINT_PARAMETER_COUNT
         for axis in range(3):
-            for n in range(count):
-                column = n if n < _POSE_COUNT else n + curve * PER_CURVE
-                out[row, axis, column] += weight * _affine(matrix_derivatives[joint, axis, n], p)
+            for n in range(_POSE_COUNT):
+                out[row, axis, n] += weight * _affine(matrix_derivatives[joint, axis, n], p)
+            if joint != ROOT_JOINT:
+                for n in range(_POSE_COUNT, _JOINT_PARAMETER_COUNT):
+                    column = np.uint64(n + curve * PER_CURVE)  # unsigned spares numba its test for a negative index
+                    out[row, axis, column] += weight * _affine(matrix_derivatives[joint, axis, n], p)
             for entry in range(key_starts[vertex], key_starts[vertex + 1]):
                 offset = offsets[entry, 0], offsets[entry, 1], offsets[entry, 2]
                 derivative = weight * _linear(matrices[joint, axis], offset)
