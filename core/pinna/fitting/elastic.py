@@ -49,8 +49,7 @@ def _altitudes(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.
     coefficients = np.empty(faces.shape)
     vectors = np.empty(faces.shape)
     for face in range(len(faces)):
-        longest = -1.0
-        t = 0.0
+        longest = t = 0.0
         for apex in range(3):
             a, b, c = faces[face, apex], faces[face, (apex + 1) % 3], faces[face, (apex + 2) % 3]
             base_squared = rise_along_base = 0.0
@@ -58,7 +57,7 @@ def _altitudes(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.
                 base = vertices[c, axis] - vertices[b, axis]
                 base_squared += base**2
                 rise_along_base += base * (vertices[a, axis] - vertices[b, axis])
-            if not base_squared <= longest:
+            if apex == 0 or base_squared > longest:
                 longest = base_squared
                 t = rise_along_base / base_squared
                 corners[face, 0], corners[face, 1], corners[face, 2] = a, b, c

@@ -19,7 +19,7 @@ from pinna.fitting.matching import Matcher
 from pinna.fitting.registration import BENDING, PLACING, bend, place, settle
 from pinna.fitting.search import EAR_MIDDLE, Candidate, best_first, candidates
 from pinna.geometry.mesh import MIRROR
-from pinna.parallel import cores, ordered_map
+from pinna.parallel import ordered_map
 from pinna.rig.bones import rotation_matrix
 from pinna.rig.template import Template
 
@@ -33,7 +33,6 @@ MOST_NOISE_MM = 0.5  # beyond this a cloud is fog, in which any shape finds poin
 CANDIDATES_PER_EAR = 8  # that are placed
 PLACED_AT_ONCE = 4  # in the order of the search's scores; the true ears are mostly among the first so many
 SPARE_TRIES = 2  # so many more are bent than the scan can have ears
-_MOST_THREADS = 4  # each holds a turned copy of the scan
 
 # How well the pinna's outer side must agree with the scan (`Matcher.agreement`), and within what distance.
 PLACED_AGREEMENT = 0.4
@@ -108,7 +107,7 @@ def _placed(scan: Scan, surface: ElasticSurface, candidate: Candidate) -> Locate
 
 def _ranked(scan: Scan, found: list[Candidate], template: Template) -> list[Located]:
     """The candidates on which the template can be placed, best first."""
-    placed = ordered_map(partial(_placed, scan, surface_of(template)), found, min(cores(), _MOST_THREADS))
+    placed = ordered_map(partial(_placed, scan, surface_of(template)), found)
     return sorted(filter(None, placed), key=lambda ear: -ear.agreement)
 
 

@@ -129,7 +129,7 @@ class Matcher:
         self.surface = surface
         self.cloud = cloud
         self._tree = cKDTree(cloud.points, balanced_tree=False)
-        self._turns = np.random.default_rng(0).permutation(len(cloud.points)).argsort()  # in a random order of points
+        self._turns = np.random.default_rng(0).permutation(len(cloud.points)).argsort()  # each one's, in a random order
 
     def _correspondences(
         self, vertices: np.ndarray, normals: np.ndarray, pairing: Pairing

@@ -76,10 +76,11 @@ def _ring(faces: np.ndarray, fan: np.ndarray, vertex: int, ring: np.ndarray) -> 
         ring[count, 0], ring[count, 1] = faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
         count += 1
     for side in range(count):
-        ends = 0
+        starts = ends = 0
         for other in range(count):
+            starts += ring[other, 0] == ring[side, 0]
             ends += ring[other, 1] == ring[side, 0]
-        if ends != 1 or ring[side, 0] == vertex:
+        if starts != 1 or ends != 1 or ring[side, 0] == vertex:
             return 0
     return count
 

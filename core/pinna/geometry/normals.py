@@ -17,7 +17,7 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
 
 def area_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(f, 3): each face's outward normal, as long as the face has area: (b − a) × (c − a) / 2."""
-    a, b, c = (vertices.take(corners, 0) for corners in faces.T)
+    a, b, c = (vertices.take(corners, 0) for corners in faces.T.astype(np.intp, copy=False))
     return np.cross(b - a, c - a) / 2
 
 

@@ -31,7 +31,7 @@ def sample_surface(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple
     steps = (np.arange(count) + 0.5) / count * areas.sum()
     chosen = np.searchsorted(areas.cumsum(), steps).clip(max=len(faces) - 1)
     barycentric = np.random.default_rng(0).dirichlet([1, 1, 1], count)
-    points = np.einsum("nk,nkj->nj", barycentric, vertices.take(faces.take(chosen, 0), 0))
+    points = np.einsum("nk,nkj->nj", barycentric, vertices[faces.take(chosen, 0)])
     return points, normals[chosen] / (areas[chosen, None] + 1e-300)
 
 
