@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pinna.aliases import Vector
+from pinna.geometry.fans import fans_of
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.normals import area_normals
 from pinna.geometry.topology import compact
@@ -61,28 +62,21 @@ def _quadrics(vertices: np.ndarray, faces: np.ndarray, scaled_normals: np.ndarra
     return quadrics
 
 
-@_kernel
-def _corners_by_vertex(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Vertex v is at the corners[starts[v] : starts[v + 1]], which count through the flattened faces."""
-    starts = np.zeros(count + 2, np.int64)
-    for vertex in faces.ravel():
-        starts[vertex + 2] += 1
-    starts = np.cumsum(starts)
-    corners = np.empty(faces.size, np.int64)
-    for corner, vertex in enumerate(faces.ravel()):
-        corners[starts[vertex + 1]] = corner
-        starts[vertex + 1] += 1
-    return starts, corners
+@inlined
+def _far_side(faces: np.ndarray, face: int, vertex: int) -> tuple[int, int]:
+    """The two corners that follow a vertex around one of its faces."""
+    corner = (faces[face, 1] == vertex) + 2 * (faces[face, 2] == vertex)
+    return faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
 
 
 @inlined
-def _rim(faces: np.ndarray, starts: np.ndarray, corners: np.ndarray, a: int, b: int, rim: np.ndarray) -> int:
+def _rim(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray, a: int, b: int, rim: np.ndarray) -> int:
     """Fill `rim` with the faces that touch one end of the edge ab, as that end and the far side. Returns how many."""
     count = 0
     for end, other in ((a, b), (b, a)):
         for at in range(starts[end], starts[end + 1]):
-            face, corner = divmod(corners[at], 3)
-            first, second = faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
+            face = fans[at]
+            first, second = _far_side(faces, face, end)
             if faces[face, 0] != _GONE and first != other and second != other:
                 rim[count, 0], rim[count, 1], rim[count, 2] = end, first, second
                 count += 1
@@ -172,7 +166,7 @@ def _stays_sound(vertices: np.ndarray, rim: np.ndarray, point: Vector, longest: 
 def _collapse(surface: _Surface, limit: float) -> None:
     """One pass, in which each vertex collapses its cheapest edge if that costs under `limit`, unless it has moved."""
     vertices, faces, quadrics, sizes, deviations = surface
-    starts, corners = _corners_by_vertex(faces, len(vertices))
+    starts, fans = fans_of(faces, len(vertices))
     has_moved = np.zeros(len(vertices), np.bool_)
     rim = np.empty((_MOST_FACES, 3), np.int64)
     for a in range(len(vertices)):
@@ -180,15 +174,15 @@ def _collapse(surface: _Surface, limit: float) -> None:
             continue
         best, least, best_point = -1, limit, (0.0, 0.0, 0.0)
         for at in range(starts[a], starts[a + 1]):
-            face, corner = divmod(corners[at], 3)
-            b = faces[face, (corner + 1) % 3]
+            face = fans[at]
+            b, _ = _far_side(faces, face, a)
             if faces[face, 0] == _GONE or has_moved[b]:
                 continue
             size = min(sizes[a], sizes[b])
             is_crowded = starts[a + 1] - starts[a] + starts[b + 1] - starts[b] > _MOST_FACES
             if is_crowded or norm(minus(vertices[a], vertices[b])) > size * np.sqrt(least):
                 continue
-            sides = rim[: _rim(faces, starts, corners, a, b, rim)]
+            sides = rim[: _rim(faces, starts, fans, a, b, rim)]
             point, cost = _best_point(surface, a, b, sides)
             if cost < least and _stays_sound(vertices, sides, point, LONGEST_SIZES * size):
                 best, least, best_point = b, cost, point
@@ -196,13 +190,16 @@ def _collapse(surface: _Surface, limit: float) -> None:
             continue
 
         for at in range(starts[best], starts[best + 1]):
-            face, corner = divmod(corners[at], 3)
-            if faces[face, 0] == a or faces[face, 1] == a or faces[face, 2] == a:
+            face = fans[at]
+            is_on_edge = a in _far_side(faces, face, best)
+            for corner in range(3):
+                if faces[face, corner] == best:
+                    faces[face, corner] = a
+            if is_on_edge:
                 faces[face, 0] = _GONE
-            elif faces[face, 0] != _GONE:
-                faces[face, corner] = a
-        vertices[a] = best_point
-        quadrics[a] += quadrics[best]
+        vertices[a, 0], vertices[a, 1], vertices[a, 2] = best_point
+        for row, column in np.ndindex(4, 4):
+            quadrics[a, row, column] += quadrics[best, row, column]
         sizes[a] = min(sizes[a], sizes[best])
         deviations[a] = min(deviations[a], deviations[best])
         has_moved[a] = has_moved[best] = True

@@ -5,15 +5,17 @@ its normal n. An edge d that leaves it cuts through an arc by the sagitta |n · 
 in the middle of their arc, (a + b) / 2 + n (n_a − n_b) · (a − b) / 8, so the surface does not shrink.
 
 A collapse never changes how the surface is connected. Borders, forks and faces that are wound the other way stay as
-they are. Nothing keeps two sheets that nearly touch from cutting each other.
+they are. Nothing keeps two sheets that nearly touch from cutting each other. `coarsening` follows a shape with fewer
+faces, but takes several times as long and needs a closed surface.
 """
 
 import numpy as np
-from numba import njit
 
+from pinna.aliases import Vector
 from pinna.geometry.fans import fans_of, summed_normals
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.topology import renumbered
+from pinna.geometry.vectors import cross, dot, inlined, minus, plus, times
 from pinna.kernels import kernel
 
 LEAST_GAIN = 0.03  # the passes end with one that removes a smaller share of the faces
@@ -23,44 +25,26 @@ _MOST_NEIGHBOURS = 24  # a vertex with more stays
 _GONE = -1  # in place of the first corner of a face
 _TINY = 1e-30
 
-Vector = tuple[float, float, float]
 Limits = tuple[float, float]  # of a new edge: its sagitta and its length
-_formula = njit(fastmath=True, error_model="numpy", forceinline=True)
 
 
-@_formula
+@inlined
 def _row(vectors: np.ndarray, index: int) -> Vector:
     return vectors[index, 0], vectors[index, 1], vectors[index, 2]
 
 
-@_formula
-def _plus(a: Vector, factor: float, b: Vector) -> Vector:
-    """a + factor b."""
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
-
-
-@_formula
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@_formula
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@_formula
+@inlined
 def _unit(a: Vector) -> Vector:
-    return _plus((0.0, 0.0, 0.0), 1 / np.sqrt(_dot(a, a) + _TINY), a)
+    return times(1 / np.sqrt(dot(a, a) + _TINY), a)
 
 
-@_formula
+@inlined
 def _quality(a: Vector, b: Vector, c: Vector, normal: Vector) -> float:
-    ab, ac, bc = _plus(b, -1.0, a), _plus(c, -1.0, a), _plus(c, -1.0, b)
-    return _dot(_cross(ab, ac), normal) / (_dot(ab, ab) + _dot(ac, ac) + _dot(bc, bc) + _TINY)
+    ab, ac, bc = minus(b, a), minus(c, a), minus(c, b)
+    return dot(cross(ab, ac), normal) / (dot(ab, ab) + dot(ac, ac) + dot(bc, bc) + _TINY)
 
 
-@_formula
+@inlined
 def _ring(faces: np.ndarray, fan: np.ndarray, vertex: int, ring: np.ndarray) -> int:
     """Fill `ring` (most, 2) with the far side of each face around a vertex, and give their number.
 
@@ -85,7 +69,7 @@ def _ring(faces: np.ndarray, fan: np.ndarray, vertex: int, ring: np.ndarray) -> 
     return count
 
 
-@_formula
+@inlined
 def _keeps_topology(ring_a: np.ndarray, ring_b: np.ndarray) -> bool:
     """The link condition: the ends of an edge share only the far corners of its two faces, and are no tetrahedron's."""
     shared = 0
@@ -95,7 +79,7 @@ def _keeps_topology(ring_a: np.ndarray, ring_b: np.ndarray) -> bool:
     return shared == 2 and min(len(ring_a), len(ring_b)) >= 3 and len(ring_a) + len(ring_b) > 6
 
 
-@_formula
+@inlined
 def _keeps_shape(
     vertices: np.ndarray, ring: np.ndarray, end: int, other_end: int, place: Vector, normal: Vector, limits: Limits
 ) -> bool:
@@ -106,8 +90,8 @@ def _keeps_shape(
         if ring[side, 0] == other_end:
             continue
         b, c = _row(vertices, ring[side, 0]), _row(vertices, ring[side, 1])
-        edge = _plus(b, -1.0, place)
-        if abs(_dot(normal, edge)) / 4 > sagitta or _dot(edge, edge) > longest**2:
+        edge = minus(b, place)
+        if abs(dot(normal, edge)) / 4 > sagitta or dot(edge, edge) > longest**2:
             return False
         if ring[side, 1] != other_end:
             worst_before = min(worst_before, _quality(_row(vertices, end), b, c, normal))
@@ -127,19 +111,19 @@ def _collapse(vertices: np.ndarray, normals: np.ndarray, faces: np.ndarray, limi
         ring_a = room_a[: _ring(faces, fans[starts[a] : starts[a + 1]], a, room_a)]
         b, least = a, limits[1] ** 2
         for side in range(len(ring_a)):
-            edge = _plus(_row(vertices, ring_a[side, 0]), -1.0, _row(vertices, a))
-            if _dot(edge, edge) < least and not merged[ring_a[side, 0]]:
-                b, least = ring_a[side, 0], _dot(edge, edge)
+            edge = minus(_row(vertices, ring_a[side, 0]), _row(vertices, a))
+            if dot(edge, edge) < least and not merged[ring_a[side, 0]]:
+                b, least = ring_a[side, 0], dot(edge, edge)
         if b == a:
             continue
         fan_b = fans[starts[b] : starts[b + 1]]
         ring_b = room_b[: _ring(faces, fan_b, b, room_b)]
 
-        summed = _plus(_row(normals, a), 1.0, _row(normals, b))
+        summed = plus(_row(normals, a), _row(normals, b))
         normal = _unit(summed)
-        edge = _plus(_row(vertices, a), -1.0, _row(vertices, b))
-        bulge = _dot(_plus(_unit(_row(normals, a)), -1.0, _unit(_row(normals, b))), edge) / 8
-        place = _plus(_plus(_row(vertices, b), 0.5, edge), bulge, normal)
+        edge = minus(_row(vertices, a), _row(vertices, b))
+        bulge = dot(minus(_unit(_row(normals, a)), _unit(_row(normals, b))), edge) / 8
+        place = plus(plus(_row(vertices, b), times(0.5, edge)), times(bulge, normal))
         if not (
             _keeps_topology(ring_a, ring_b)
             and _keeps_shape(vertices, ring_a, a, b, place, normal, limits)

@@ -7,7 +7,7 @@ from pinna.aliases import Vector
 
 VectorLike = Vector | np.ndarray
 
-inlined = njit(inline="always", fastmath=True, error_model="numpy")
+inlined = njit(forceinline=True, fastmath=True, error_model="numpy")
 
 
 @inlined
