@@ -23,6 +23,7 @@ pinna() {
         sample\\ -n\\ [0-9][0-9]*) command pinna "$@" -n 12 ;;
         train\\ *.h5\\ --*) command pinna "$@" --epochs 1 ;;
         train\\ *) command pinna "$@" --epochs 1 --ears 4 ;;
+        sensitivity*--band*) command pinna "$@" --band 1000,1100 ;;
         sensitivity*) command pinna "$@" --settings 4 --instances 1 ;;
         *) command pinna "$@" ;;
     esac
@@ -41,6 +42,8 @@ def test_a_pages_commands_run(shell, page, request):
         request.getfixturevalue("blend")
     if "scan.ply" in script:
         shell("pinna sample -n 1 | pinna mesh -o scan.ply")
+    if "head.h5" in script:
+        shell(f"cp {request.getfixturevalue('solved')}/head.h5 .")
     if "me.sofa" in script and "-o me.sofa" not in script:
         shell(f"cp {request.getfixturevalue('solved')}/me.sofa .")
     shell(f"set -e; {SMALL}{script}")
