@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-TOLERANCE = 0.025  # of the estimated error, as a share of the pressure that the source would give on a flat wall
+TOLERANCE = 0.015  # of the estimated error, as a share of the pressure that the source would give on a flat wall
 GRADIENT_TOLERANCE = (
     0.005  # a change of the shape shifts each resonance, and that is harder to blend than the resonance
 )
