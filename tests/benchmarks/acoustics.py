@@ -195,15 +195,17 @@ def numcalc(data, program, frequencies=(3000, 9000, 15000)):
     head = replace(head, microphones={"left": head.microphones["left"]})
     settings = pinna.Settings(frequencies=frequencies)
     exact = pinna.hrtf(head, replace(settings, fineness=2)).values[:, 0]
-    start = time.process_time()
-    ours = pinna.hrtf(head).spectra(np.array(frequencies))[:, 0]
-    print(f"pinna: {time.process_time() - start:.0f} CPU s for the whole HRTF of one ear")
+    for fineness in (1, 0.5):
+        start = time.process_time()
+        ours = pinna.hrtf(head, pinna.Settings(fineness=fineness)).spectra(np.array(frequencies))[:, 0]
+        print(f"pinna at fineness {fineness}: {time.process_time() - start:.1f} CPU s for the whole HRTF of one ear")
+        for column, frequency in enumerate(frequencies):
+            print(f"  {frequency} Hz:", spread(ours[:, [column]], exact[:, [column]]), flush=True)
     for column, frequency in enumerate(frequencies):
         theirs, seconds = run_numcalc(program, head, pinna.Settings(frequencies=(frequency,)), positions)
         wanted = exact[:, [column]]
         scale = np.exp(np.mean(np.log(np.abs(wanted / theirs))))  # it gives pressures
-        print(frequency, f"Hz: NumCalc {seconds:.0f} CPU s,", spread(scale * theirs, wanted))
-        print("  pinna", spread(ours[:, [column]], wanted))
+        print(f"NumCalc at {frequency} Hz: {seconds:.0f} CPU s,", spread(scale * theirs, wanted))
 
 
 def scan(data):
