@@ -108,7 +108,7 @@ def solved_for_gradients(
 class DifferentiableHrtf:
     """Solves a head, and then gives the derivative of any loss on its `hrtf` by its shape.
 
-    The arguments are those of `hrtf()`. Each call of `gradient` takes less time than the solve.
+    The arguments are those of `hrtf()`. Each call of `gradient` takes a little less time than the solve.
     """
 
     def __init__(
