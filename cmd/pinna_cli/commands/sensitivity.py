@@ -115,7 +115,7 @@ def run(
     sink = TableSink(output, json, force, paths)
     if plot:
         claim_plot(plot, force, paths)
-    ends = numbers(band, "--band", 2)
+    ends = numbers(band, "--band", 2) or None
     kind = Subject.of(what[0], ends)
     _check_usage(context, kind, what, ranks)
 

@@ -22,7 +22,7 @@ from pinna.heads.checking import check_resolution, checked
 from pinna.judging.comparison import AUDIBLE_HZ
 from pinna.solver.given import as_head
 from pinna.solver.responses import check_outside
-from pinna.solver.settings import Settings
+from pinna.solver.settings import USUAL_RATE, Settings
 
 VERSION = "1.2.4"
 DENSITY = 1.1839  # of air in kg/m³, as in Mesh2HRTF's own exporter
@@ -44,7 +44,7 @@ def _frequencies(settings: Settings, mesh: Mesh) -> np.ndarray:
     if settings.frequencies:
         return np.unique(settings.frequencies)
     _, highest_audible = AUDIBLE_HZ
-    period = settings.period_for(mesh)
+    period = max(settings.taps_for(mesh), settings.least_taps(mesh))
     step = settings.rate / period
     last_bin = period // 2 if settings.highest >= highest_audible else ceil(settings.highest / step)
     return step * np.arange(1, last_bin + 1)
@@ -146,6 +146,10 @@ def write_mesh2hrtf(
     rate, unless `settings` stop under 20 kHz. `ear`, `positions`, `radius` and `note` are as in `hrtf`.
     """
     settings = settings or Settings()
+    if settings.rate > USUAL_RATE:
+        raise PinnaError(
+            f"Mesh2HRTF solves up to half the rate, which takes too fine a mesh; give a `rate` up to {USUAL_RATE}"
+        )
     if settings.absorbing:
         raise PinnaError("pinna writes only rigid Mesh2HRTF projects; leave out `admittance`")
     positions = source_positions(positions, radius)

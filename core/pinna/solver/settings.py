@@ -78,12 +78,14 @@ class Settings:
         """With the other's rate and taps, on which no solve depends."""
         return replace(self, rate=other.rate, taps=other.taps)
 
-    def _whole_taps(self, mesh: Mesh) -> int:
-        """The usual taps, or enough for the lead, the way to the furthest skin and back, and the ear's ringing."""
+    def least_taps(self, mesh: Mesh) -> int:
+        """Enough for the lead, the way to the furthest skin and back, and the ear's ringing."""
         furthest_m = np.linalg.norm(mesh.vertices, axis=1).max() / 1000
         seconds = (LEAD_M + 2 * furthest_m) / self.speed + RINGING_SECONDS
-        needed = TAPS_MULTIPLE * ceil(seconds * self.rate / TAPS_MULTIPLE)
-        return max(USUAL_TAPS * ceil(self.rate / USUAL_RATE), needed)
+        return TAPS_MULTIPLE * ceil(seconds * self.rate / TAPS_MULTIPLE)
+
+    def _whole_taps(self, mesh: Mesh) -> int:
+        return max(USUAL_TAPS * ceil(self.rate / USUAL_RATE), self.least_taps(mesh))
 
     def taps_for(self, mesh: Mesh) -> int:
         """The length of a head's responses."""

@@ -51,7 +51,7 @@ class Subject(Enum):
     @classmethod
     def of(cls, subject: object, band: object = None) -> "Subject":
         """A `band` asks for the skin's map. A file or a folder goes before a texture of the same name."""
-        if band:
+        if band is not None:
             return cls.SKIN
         if not isinstance(subject, str | Path):
             return cls.PREDICTIONS
@@ -277,7 +277,7 @@ def sensitivity(
         raise PinnaError(f"only a texture has a control such as {control!r}; leave it out")
     if ranks is not None and kind is Subject.PREDICTIONS:
         raise PinnaError("predictions have no settings to rank; leave out `ranks`")
-    if band:
+    if band is not None:
         check_choice("side", side, SIDES)
         return _of_skin(subject, band, side, seed, rig, note)
     _check_count("settings", settings, LEAST_SETTINGS)

@@ -78,3 +78,16 @@ def test_a_project_is_graded_for_its_last_frequency(tmp_path, highest, last):
     mesh = pinna.write_mesh2hrtf(str(tmp_path / "project"), ball(), settings, positions="horizontal")
     listed = json.loads((tmp_path / "project/parameters.json").read_text())["frequencies"]
     assert listed[-1] == last and np.median(Panels(mesh).longest) < 346180 / last / 3 / settings.fineness
+
+
+@pytest.mark.parametrize(("taps", "step"), [(128, 375), (None, 187.5), (2048, 48000 / 2048)])
+def test_a_projects_frequencies_follow_its_taps(tmp_path, taps, step):
+    settings = pinna.Settings(taps=taps, highest=1500, keep_mesh=True)
+    pinna.write_mesh2hrtf(tmp_path / "project", ball(), settings, positions="horizontal")
+    listed = json.loads((tmp_path / "project/parameters.json").read_text())["frequencies"]
+    assert listed == pytest.approx(np.arange(step, 1501, step))
+
+
+def test_a_project_has_no_rate_above_48_khz(tmp_path):
+    with pytest.raises(pinna.PinnaError, match="up to 48000"):
+        pinna.write_mesh2hrtf(tmp_path / "project", ball(), pinna.Settings(rate=96000))
