@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -35,8 +36,13 @@ def test_pipes_files_and_redirection_give_the_same_dataset(shell):
 def test_a_terminal_gets_a_default_file_and_no_binary(shell):
     ours, theirs = pty.openpty()
     options = {"cwd": shell.folder, "env": shell.environment, "stdin": theirs, "stdout": theirs, "stderr": theirs}
-    subprocess.run("pinna sample | pinna render", shell=True, check=True, **options)
-    assert b"wrote 100 ears to views.h5" in (shown := os.read(ours, 10_000)) and b"HDF" not in shown
+    process = subprocess.Popen("pinna sample | pinna render", shell=True, **options)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # which is how Linux ends a terminal's output
+        while more := os.read(ours, 4096):
+            shown += more
+    assert process.wait() == 0 and b"wrote 100 ears to views.h5" in shown and b"HDF" not in shown
     assert pinna.load(shell.folder / "views.h5").rows["depth"].shape == (100, 25, 256, 256)
 
 

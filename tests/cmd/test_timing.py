@@ -83,4 +83,4 @@ def test_force_solves_anew_and_no_solver_continues_another(shell):
     doubled("pinna 9", unfinished=True)
     shell.refuses(f"{BALL} --force --resume", "solver of pinna 9")
     shell("pinna hrtf ball.surface.h5 --grid horizontal -o ball.sofa --force")
-    assert np.array_equal(result(), true)
+    assert result() == pytest.approx(true, abs=1e-3)  # the stored mesh is renumbered, so GMRES ends elsewhere

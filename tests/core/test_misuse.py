@@ -31,7 +31,7 @@ TRIANGLE = np.eye(3), np.array([[0, 1, 2]])
         (lambda: pinna.measurements("ears.h5"), "takes records.*not str"),
         (lambda: pinna.read_mesh("a.ply", "metres"), "mm, cm, m, in"),
         (lambda: pinna.distance(*[pinna.Mesh(pinna.template().rest / 1000, TRIANGLE[1])] * 2), "true units"),
-        (lambda: pinna.Settings(rate=96000), "96000.*48000 and 44100"),
+        (lambda: pinna.Settings(rate=22050), "22050.*44100 to 192000"),
     ],
 )
 def test_it_says_what_is_wrong(call, words):

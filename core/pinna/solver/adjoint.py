@@ -21,7 +21,7 @@ from pinna.solver.field import irradiated
 from pinna.solver.responses import runs_of
 from pinna.solver.solver import Solver
 
-TOLERANCE = 1e-2  # of each solve, as a share of the loudspeakers' sound; a smaller one takes more iterations
+TOLERANCE = 5e-3  # of each solve, as a share of the loudspeakers' sound; a smaller one takes more iterations
 
 
 class Slopes(NamedTuple):
