@@ -21,8 +21,9 @@ def run(
 ) -> None:
     """Measure how two HRTFs differ, in all and in bands.
 
-    itd is in µs. ild and the log-spectral distance lsd are in dB, as the LAP challenge defines them. polar_error
-    (degrees) and quadrant_errors (%) are predicted for a listener with the ears of B who listens through A.
+    itd is in µs. ild and the log-spectral distance lsd are in dB, as the LAP challenge defines them. dtf, in dB,
+    compares what tells directions apart. polar_error (degrees) and quadrant_errors (%) are predicted for a listener
+    with the ears of B who listens through A.
 
     Example: pinna hrtf-distance simulated.sofa measured.sofa
     """

@@ -27,7 +27,7 @@ _METRICS_BY_UNIT = {
     ),
     "degree": ("rotation", "flare", "polar_error", "own_polar_error"),
     "µs": ("itd",),
-    "dB": ("ild", "lsd", "lsd_own_side", "level", "change"),
+    "dB": ("ild", "lsd", "lsd_own_side", "dtf", "dtf_low", "dtf_high", "level", "change"),
     "%": ("quadrant_errors", "own_quadrant_errors", "consistency"),
     "grey levels of 255": ("grey_residual",),
 }

@@ -17,6 +17,7 @@ import numpy as np
 from pinna.aliases import Note, Row
 from pinna.data.hrtf import ITD_CUTOFF_HZ, Hrtf, decibels, level_difference
 from pinna.errors import PinnaError, warn
+from pinna.judging.directional import dtf_distances
 from pinna.judging.localisation import NEEDS, UNCERTAINTY, localisation
 from pinna.judging.matching import matched, shared_frequencies
 
@@ -123,8 +124,10 @@ def hrtf_distance(
     - `uncertainty`: that of the modelled listener in dB; less is keener.
     - `note`: hears how the two were matched.
 
-    `itd` is in µs, and `ild`, `lsd` and `lsd_own_side` are in dB. The first row also predicts the listener's
-    `polar_error` in degrees and `quadrant_errors` in % through a, and the same as `own_…` through b.
+    `itd` is in µs, and `ild`, `lsd` and `lsd_own_side` are in dB. For impulse responses, the first row also has
+    `dtf`, the RMS difference in dB of the directional transfer functions, with `dtf_low` under 4 kHz and `dtf_high`
+    above. It predicts the listener's `polar_error` in degrees and `quadrant_errors` in % through a, and the same as
+    `own_…` through b.
     """
     a, b = matched(a, b, note)
     highest = _within_solved_band(a, b, highest, note)
@@ -140,5 +143,7 @@ def hrtf_distance(
     if each:
         return list(_rows_by_direction(by_band, a.positions))
     rows = [{"id": a.name, "versus": b.name, "band": band, **_means(values)} for band, values in by_band.items()]
+    if a.rate and b.rate:
+        rows[0] |= dtf_distances(a, b, highest)
     rows[0] |= localisation_errors
     return rows

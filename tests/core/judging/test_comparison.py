@@ -8,6 +8,7 @@ import sofar
 import pinna
 from pinna.data.directions import interaural, named_grid
 from pinna.files.grids import read_grid
+from pinna.judging.directional import DirectionalLevels, direction_weights
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +101,35 @@ def test_other_peoples_files(data):
     assert pinna.hrtf_distance(kemar, pulse)[0]["lsd"] > 5
     own = pinna.hrtf_distance(kemar, kemar)[0]
     assert [own["own_polar_error"], own["own_quadrant_errors"]] == pytest.approx([31.1, 14.6], abs=0.05)
+
+
+def test_the_dtf_ignores_a_filter_that_all_directions_share(made):
+    """It gains 6 dB in the front half, which is 3 dB from the mean to either side."""
+    filtered = made.values + 0.5 * np.roll(made.values, 1, axis=-1)
+    assert pinna.hrtf_distance(replace(made, values=filtered), made)[0]["dtf"] < 0.1
+    is_ahead = np.cos(np.radians(made.positions[:, 0] + 0.01)) > 0
+    louder = replace(made, values=made.values * np.where(is_ahead, 10 ** (6 / 20), 1)[:, None, None])
+    row = pinna.hrtf_distance(louder, made)[0]
+    assert [row[key] for key in ("dtf", "dtf_low", "dtf_high")] == pytest.approx([3, 3, 3], abs=0.01)
+    assert {"dtf", "dtf_low", "dtf_high"} & set(pinna.hrtf_distance(louder, made, 8000)[0]) == {"dtf_low"}
+    assert "dtf" not in pinna.hrtf_distance(made.take(np.array([1000])), made)[0]
+
+
+def test_the_dtfs_slope_is_that_of_its_differences(made):
+    few = made.take(np.arange(0, 2034, 50))
+    weights = direction_weights(few)
+    random = np.random.default_rng(0)
+    slope, step = random.normal(size=(len(weights), 2, 24)), 1e-6 * random.normal(size=few.values.shape)
+    up, down = (DirectionalLevels(replace(few, values=few.values + each), weights).levels for each in (step, -step))
+    by_response = DirectionalLevels(few, weights).pulled_back(slope)
+    assert np.sum(by_response * step) == pytest.approx(np.sum(slope * (up - down)) / 2, rel=1e-4)
+
+
+def test_the_dtf_of_two_people_is_the_scoring_tools(data, monkeypatch):
+    monkeypatch.syspath_prepend(data / "tools")
+    from score_hrtf import read, score
+
+    paths = [data / f"people/hutubs/pp{number}.sofa" for number in (2, 5)]
+    row = pinna.hrtf_distance(*map(pinna.read_sofa, paths))[0]
+    expected = score(*map(read, paths))
+    assert [row[key] for key in ("dtf", "dtf_low", "dtf_high")] == pytest.approx(list(expected.values()), rel=1e-4)
