@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pinna
+from pinna.blender.session import blender_python
 from pinna_cli.messages import COMPILING
 
 ROOT = Path(__file__).parents[1]
@@ -117,8 +117,8 @@ def solved(tmp_path_factory):
 @pytest.fixture(scope="session")
 def blend(tmp_path_factory):
     """The built-in rig as a Blender file."""
-    if find_spec("bpy") is None:
-        pytest.skip("the extra `blender` is not installed")
+    if not blender_python().is_file():
+        pytest.skip("Blender's module is not installed; run make blender")
     from pinna.blender.rig import BlendRig
 
     BlendRig().save(path := tmp_path_factory.mktemp("blend") / "ear.blend")
@@ -128,5 +128,5 @@ def blend(tmp_path_factory):
 @pytest.fixture(scope="session")
 def other_blend(blend):
     """A rig that shares nothing with ours but its names."""
-    subprocess.run([sys.executable, ROOT / "tests/other_rig.py", path := blend.with_name("other.blend")], check=True)
+    subprocess.run([blender_python(), ROOT / "tests/other_rig.py", path := blend.with_name("other.blend")], check=True)
     return path

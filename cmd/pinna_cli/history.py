@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pinna.data.history import step
-from pinna.data.record import Wanted
+from pinna.data.record import Record
 
 
 def this_step(seed: int | None = None, private: Collection[Path] = ()) -> str:
@@ -16,7 +16,9 @@ def this_step(seed: int | None = None, private: Collection[Path] = ()) -> str:
     return step(shlex.join(["pinna", *words]), seed)
 
 
-def stamped(batches: Iterable[Wanted], seed: int | None = None, private: Collection[Path] = ()) -> Iterator[Wanted]:
+def stamped[Wanted: Record](
+    batches: Iterable[Wanted], seed: int | None = None, private: Collection[Path] = ()
+) -> Iterator[Wanted]:
     """The records with this command at the end of their history."""
     entry = this_step(seed, private)
     for batch in batches:

@@ -3,9 +3,10 @@
 import dataclasses
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, ForwardRef, Union, get_args, get_origin
 
 import pinna
@@ -55,7 +56,7 @@ def _type(annotation: Any) -> str:
         if annotation == alias:
             return name
     arguments = get_args(annotation)
-    if get_origin(annotation) in (Union, UnionType):
+    if get_origin(annotation) is Union:
         return " | ".join(map(_type, arguments))
     if isinstance(annotation, list):
         return f"[{', '.join(map(_type, annotation))}]"
@@ -79,8 +80,13 @@ def _argument(parameter: inspect.Parameter) -> str:
     )
 
 
+def _declared(function: Callable[..., Any]) -> inspect.Signature:
+    """A type that its module imports only for checking stays a name."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def _signature(name: str, function: Callable[..., Any]) -> str:
-    signature = inspect.signature(function)
+    signature = _declared(function)
     arguments = []
     may_be_positional = True
     for parameter in signature.parameters.values():
@@ -116,7 +122,7 @@ def _members(public_class: type) -> Iterator[str]:
         function = getattr(member, "fget", None) or getattr(member, "func", None) or getattr(member, "__func__", member)
         if name.startswith("_") or not inspect.isfunction(function) or not function.__doc__:
             continue
-        arguments = [argument for argument in inspect.signature(function).parameters if argument not in ("self", "cls")]
+        arguments = [argument for argument in _declared(function).parameters if argument not in ("self", "cls")]
         is_method = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
         call = f"{name}({', '.join(arguments)})" if is_method else name
         summary = _own_docstring(function).split("\n\n")[0].replace("\n", " ")

@@ -8,21 +8,20 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from pinna.errors import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-Item = TypeVar("Item", bound=Sized)
 LOG_SECONDS = 20  # between reports of progress, where stderr is a log
 QUIET_SECONDS = 1  # a stage that ends sooner shows no count
 COMPILING = "compiling for this processor, which takes a while on a first run and is kept for later ones"
 
 _hushed = False
 _reworded: Callable[[str], str] = str
-_shown: "Progress | None" = None
+_shown: Progress | None = None
 _showing = threading.RLock()  # any thread may be the one that says it is compiling
 
 
@@ -43,7 +42,7 @@ def _line(text: str) -> str:
 
 
 @cache
-def _display() -> "Progress":
+def _display() -> Progress:
     """One line with a bar, which leaves nothing behind. stdout carries data, so rich must not take it over."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
@@ -105,7 +104,7 @@ class Reporter:
         self._logged = time.monotonic()
 
 
-def counted(items: Iterable[Item]) -> Iterator[Item]:
+def counted[Item: Sized](items: Iterable[Item]) -> Iterator[Item]:
     """Pass batches on and show the number of ears so far, in the last stage of a pipe only."""
     is_last_stage = not stat.S_ISFIFO(os.fstat(1).st_mode)
     count = 0

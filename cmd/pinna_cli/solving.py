@@ -39,7 +39,7 @@ def shown_progress(on_cluster: bool, starts_over: bool) -> Iterator[Callable[[So
     display = _Display(on_cluster)
     try:
         yield display
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         latest = display.latest
         if latest and latest.total:
             remedy = "add --resume" if starts_over else "run the same command"

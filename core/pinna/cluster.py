@@ -25,7 +25,7 @@ def cluster(address: str | None, note: Note = warn) -> Iterator[Workers | None]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise PinnaError(f"no Dask scheduler answers at {address}; start one, or check the address") from None
     with client:
         if not client.nthreads():

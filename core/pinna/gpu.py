@@ -47,7 +47,7 @@ def why_no_numba_cuda() -> str | None:
     return None if cuda.is_available() else "numba finds no CUDA compiler, which the extra 'cuda' brings"
 
 
-def gpu() -> "torch.device":
+def gpu() -> torch.device:
     import torch
 
     if SIMULATED:
@@ -57,7 +57,7 @@ def gpu() -> "torch.device":
     return torch.device("cuda", torch.cuda.current_device())
 
 
-def sent(array: "np.ndarray", device: "torch.device") -> "torch.Tensor":
+def sent(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """An array as a tensor on a device. It goes through pinned memory, or the host would wait for the GPU."""
     import torch
 

@@ -12,10 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
-
-In = TypeVar("In")
-Out = TypeVar("Out")
+from typing import Any
 
 
 def cores() -> int:
@@ -58,11 +55,11 @@ class Workers:
     executor: Executor
     count: Callable[[], int]
 
-    def map(self, work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:
+    def map[In, Out](self, work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:
         return _in_order(self.executor, work, items, lambda: 2 * self.count())
 
 
-def _in_order(
+def _in_order[In, Out](
     pool: Executor, work: Callable[[In], Out], items: Iterable[In], ahead: Callable[[], int]
 ) -> Iterator[Out]:
     pending: deque[Future[Out]] = deque()
@@ -74,7 +71,7 @@ def _in_order(
         yield pending.popleft().result()
 
 
-def ordered_map(
+def ordered_map[In, Out](
     work: Callable[[In], Out], items: Iterable[In], threads: int | None = None, ahead: int = 0
 ) -> Iterator[Out]:
     """Like `map`, on threads, with at most `ahead` items (by default two a thread) taken before they are needed."""

@@ -1,7 +1,7 @@
 """Scores the head and the solver.
 
 usage: acoustics.py mesh2hrtf DATA [HEAD...] | sphere | convergence DATA | gradients | references DATA [NUMCALC]
-                    | numcalc DATA NUMCALC | scan DATA | measured DATA | heads [EARS]
+                    | numcalc DATA NUMCALC | scan DATA | heads [EARS]
 
 DATA has acoustics/*_reference.npz, ears/raw/berlin_head.ply, people/ and tools/score_hrtf.py. NUMCALC is the path of
 that program.
@@ -15,7 +15,6 @@ import tempfile
 import time
 import warnings
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +52,12 @@ def real_head(data, name):
 
 
 def mesh2hrtf(data, *names):
-    """The default solve against the Mesh2HRTF runs of the same meshes, with their microphones."""
-    tool = scoring(data)
+    """The default solve against the Mesh2HRTF runs of the same meshes, with their microphones and rigid clothes."""
+    tool, rigid = scoring(data), pinna.Settings(admittance={"clothes": 0})
     for name in names or ("P0039", "P0067", "P0067_torso"):
         path = f"{data}/people/heads/{name}_mesh2hrtf.sofa"
         with tempfile.TemporaryDirectory() as folder:
-            pinna.write_sofa(own := f"{folder}/ours.sofa", pinna.hrtf(real_head(data, name), positions=path))
+            pinna.write_sofa(own := f"{folder}/ours.sofa", pinna.hrtf(real_head(data, name), rigid, positions=path))
             (towards, ours), theirs = tool.read(own), tool.read(path)
         for side, levels in ours.items():
             score = tool.score((towards, {side: levels}), theirs)
@@ -211,6 +210,7 @@ def numcalc(data, program, frequencies=(3000, 9000, 15000)):
 def scan(data):
     """The fitted ears, with and without detail, and the template in their place, against the scan's own ears."""
     raw, fit = berlin(data)
+    fit = replace(fit, restoration=None)
     plain = replace(fit, detail=None)
     template = replace(plain, parameters=np.tile(pinna.DEFAULT, (2, 1)))
     settings, heads = pinna.Settings(highest=16000), {"detail": fit, "parameters": plain, "template": template}
@@ -226,21 +226,6 @@ def scan(data):
         print(name, {key: round(value, 2) for key, value in row.items() if isinstance(value, float)})
 
 
-def measured(data):
-    """The default way from a scan to an HRTF, against the same head's measurement and against strangers'."""
-    score_hrtf = scoring(data)
-    pairs = {"ears/raw/berlin_head.ply": "hutubs/pp96.sofa", "people/heads/P0039.ply": "heads/P0039_measured.sofa"}
-    for scan_name, sofa_name in pairs.items():
-        scan, own = pinna.read_mesh(f"{data}/{scan_name}"), f"{data}/people/{sofa_name}"
-        head = pinna.head([pinna.fit_batch(pinna.fit(scan), scan, "head")])
-        with tempfile.TemporaryDirectory() as folder:
-            pinna.write_sofa(path := f"{folder}/ours.sofa", pinna.hrtf(head, positions=pinna.read_sofa(own).positions))
-            print(scan_name, score_hrtf.score(score_hrtf.read(path), score_hrtf.read(own)))
-    people = [score_hrtf.read(path) for path in sorted(Path(data, "people/hutubs").glob("*.sofa"))]
-    apart = [score_hrtf.score(a, b)["dtf_db"] for a, b in pairwise(people)]
-    print(f"{len(apart)} pairs of strangers: {np.mean(apart):.2f} dB")
-
-
 def heads(ears=100):
     drawn = (ear for batch in pinna.sample(int(ears), 3, ["all"]) for ear in batch.parts(1))
     made = [pinna.is_valid_solid(pinna.head([ear]).mesh) for ear in drawn]
@@ -250,5 +235,5 @@ def heads(ears=100):
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     warnings.simplefilter("ignore", pinna.PinnaWarning)  # the notes on each head would bury the figures
-    jobs = mesh2hrtf, sphere, convergence, gradients, references, numcalc, scan, measured, heads
+    jobs = mesh2hrtf, sphere, convergence, gradients, references, numcalc, scan, heads
     {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])

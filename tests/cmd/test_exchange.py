@@ -51,5 +51,5 @@ def test_every_stage_takes_another_rig(shell, other_blend):
 
 
 def test_without_blender_it_says_how_to_install_it(shell):
-    program = "import sys; sys.modules['bpy'] = None; from pinna_cli.main import main; main()"
-    shell.refuses(f'{sys.executable} -c "{program}" rig -o ear.blend', "pip install '.[blender]'")
+    shell.refuses("PINNA_BLENDER_PYTHON=absent pinna rig -o ear.blend", "no absent", "make blender")
+    shell.refuses(f"PINNA_BLENDER_PYTHON={sys.executable} pinna rig -o ear.blend", "Blender cannot start", "bpy")

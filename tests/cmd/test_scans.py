@@ -30,6 +30,14 @@ def test_a_fit_lies_on_its_scan_and_goes_through_the_other_stages(shell, rig):
     assert "detail" in shell.run("pinna table fit.h5 -o fit.csv").stderr
     shell.refuses("pinna mesh fit.h5 --side left -o left.ply", "no left ear")
 
+    assert "restored by up to" in said
+    shell("pinna mesh fit.h5 --restored --frame ear -o restored.ply")
+    assert 1 < rows(shell("pinna distance restored.ply ours.ply --json"))[0]["hausdorff"] < 8
+    shell("pinna head fit.h5 -o restored-head.ply; pinna head fit.h5 --as-scanned --shoulder-width 400 -o bust.ply")
+    assert np.ptp(pinna.read_mesh(shell.folder / "bust.ply").vertices[:, 1]) == pytest.approx(400, abs=1)
+    shell.refuses("pinna head fit.h5 --shoulder-drop 20 -o bad.h5", "--shoulder-drop is 20")
+    shell.refuses("pinna mesh m.h5 --restored -o bad.ply", "no restoration", "--restored")
+
 
 def test_a_head_gives_two_outward_ears(shell, data):
     shell(f"pinna fit {data}/ears/raw/example_head_max_f_16_kHz.ply --no-detail -o fit.h5; pinna mesh fit.h5 -o ears/")

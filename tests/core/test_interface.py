@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from annotationlib import Format
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,11 @@ def test_the_library_names_no_flag_and_no_command(messages):
 def test_each_name_in_a_message_exists_in_the_library_and_on_the_command_line(messages):
     public = [getattr(pinna, name) for name in pinna.__all__]
     functions = [each for each in public if callable(each) and each not in (pinna.PinnaError, pinna.PinnaWarning)]
-    arguments = {name for function in functions for name in inspect.signature(function).parameters}
+    arguments = {
+        name
+        for function in functions
+        for name in inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+    }
     for marked in {marked for text in messages for marked in MARKED.findall(text)} - {"x", "x()"}:
         name = re.match(r"\w+", marked)[0]
         assert name in (pinna.__all__ if marked == f"{name}()" else arguments), marked

@@ -18,10 +18,14 @@ SEATINGS = {
 }
 
 
-def _summary(ear: "Fit") -> str:
+def _summary(ear: Fit) -> str:
+    import numpy as np
+
     covered = f"{ear.coverage:.0%} covered"
     if ear.uncovered:
         covered += f" (not {', '.join(ear.uncovered)})"
+    if ear.restoration is not None:
+        covered += f", restored by up to {np.linalg.norm(ear.restoration, axis=1).max():.1f} mm"
     return f"{ear.side} ear: {ear.residual:.2f} mm RMS, {covered}; {SEATINGS[ear.seating]}"
 
 
@@ -55,6 +59,10 @@ def run(
     flare: Annotated[
         float | None, typer.Option(min=0, max=70, metavar="DEG", help="How far it stands off the head.")
     ] = None,
+    keep_pitch: Annotated[
+        bool,
+        typer.Option("--keep-pitch", help="Take a whole head as level in the file's own axes."),
+    ] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the overlay and an error map (.png, .pdf, .svg).")
     ] = None,
@@ -65,7 +73,7 @@ def run(
     ] = None,
     force: Force = False,
 ) -> None:
-    """Find the ears in a scan and fit the model to them.
+    """Find the ears in a scan and fit the model to them, restoring the hollows that the scanner could not see.
 
     Several scans need -o DIR/, and give a file each. Lengths are in mm.
 
@@ -105,6 +113,7 @@ def run(
         rig=own_rig,
         scheduler=scheduler,
         note=say,
+        keep_pitch=keep_pitch,
     )
     failures = 0
     for result, sink in zip(results, sinks):

@@ -11,6 +11,13 @@ def run(
     width: Annotated[float | None, typer.Option(metavar="MM", help="From tragus to tragus.  [default: 148]")] = None,
     depth: Annotated[float | None, typer.Option(metavar="MM", help="From front to back.  [default: 201]")] = None,
     height: Annotated[float | None, typer.Option(metavar="MM", help="From chin to crown.  [default: 212]")] = None,
+    shoulder_width: Annotated[
+        float | None, typer.Option(metavar="MM", help="Add a torso, so wide across the upper arms.  [usual: 470]")
+    ] = None,
+    shoulder_drop: Annotated[
+        float | None, typer.Option(metavar="MM", help="Add a torso, so far under the canals.  [usual: 160]")
+    ] = None,
+    as_scanned: Annotated[bool, typer.Option("--as-scanned", help="Leave out a fit's restoration.")] = False,
     rig: RigFile = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write HDF5 or a mesh file, not stdout.")
@@ -20,7 +27,7 @@ def run(
     """Stitch one or two ears to a closed head, and record its microphones.
 
     The head is the scan's own where a fit saw a whole one. Otherwise, or if a size is given, it is smooth. A lone ear
-    is mirrored.
+    is mirrored. Fitted ears are restored where the scanner could not see.
 
     Example: pinna fit scan.ply | pinna head | pinna hrtf -o me.sofa
     """
@@ -35,7 +42,8 @@ def run(
 
     def make_head() -> Head:
         inputs = Source(sources, rig)
-        return head(inputs, width, depth, height, inputs.rig, say)
+        shoulders = {"shoulder_width": shoulder_width, "shoulder_drop": shoulder_drop}
+        return head(inputs, width, depth, height, inputs.rig, say, as_scanned=as_scanned, **shoulders)
 
     if output and format_of(output) in WRITABLE:
         claim(output, force, sources)

@@ -30,7 +30,7 @@ def _admittances(texts: list[str]) -> dict[str, tuple[float, ...]]:
     return {region: numbers(values, f"--admittance {region}=") for region, _, values in pairs}
 
 
-def _read(source: Path | None, units: str | None, has_microphones: bool) -> "Record":
+def _read(source: Path | None, units: str | None, has_microphones: bool) -> Record:
     """The input, with a mesh file in its unit."""
     from pinna.data.joining import only_ear
     from pinna.files.names import MESH_FORMATS, format_of
@@ -44,7 +44,7 @@ def _read(source: Path | None, units: str | None, has_microphones: bool) -> "Rec
     return only_ear(Source([source], units=units), "a head", "give one head")
 
 
-def _head(record: "Record", microphones: list[Point], units: str | None) -> "Head":
+def _head(record: Record, microphones: list[Point], units: str | None) -> Head:
     """The input as a head, with the given microphones, and with this command in its history."""
     from dataclasses import replace
 
@@ -89,7 +89,7 @@ def run(
     ] = None,
     admittance: Annotated[
         list[str] | None,
-        typer.Option(metavar="REGION=X[,HZ]", help="Of the skin, hair or clothes, and its corner.  [default: rigid]"),
+        typer.Option(metavar="REGION=X[,HZ]", help="Of skin, hair or clothes, and its corner.  [default: clothes=0.3]"),
     ] = None,
     keep_mesh: Annotated[
         bool, typer.Option("--keep-mesh", help="Solve on the mesh as it is, from the face nearest the microphone.")

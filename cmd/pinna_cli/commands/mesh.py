@@ -28,6 +28,7 @@ def run(
         Side | None, typer.Option(help="Of a fit, that ear. Other ears are left, or mirrored in y.")
     ] = None,
     frame: Annotated[Frame, typer.Option(help="Of a fit: the scan's frame and unit, or ours.")] = Frame.scan,
+    restored: Annotated[bool, typer.Option("--restored", help="Of a fit: with what the scanner missed.")] = False,
     form: Annotated[Format, typer.Option("--format", help="The format of files in a folder.")] = Format.ply,
     rig: RigFile = None,
     units: Units = None,
@@ -49,7 +50,7 @@ def run(
 
     def meshes() -> Iterator[Meshes]:
         ears = Source([source], rig, units)
-        for batch in mesh(ears, side, ears.rig, frame):
+        for batch in mesh(ears, side, ears.rig, frame, restored):
             if batch.parameters is None and frame == "ear":
                 refuse_unused(context, "with a mesh that is no fit", "frame")
             yield batch

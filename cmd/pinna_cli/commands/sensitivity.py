@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Side = StrEnum("Side", ["left", "right"])
 
 
-def _check_usage(context: typer.Context, kind: "Subject", what: list[str], ranks: Path | None) -> None:
+def _check_usage(context: typer.Context, kind: Subject, what: list[str], ranks: Path | None) -> None:
     """Refuse the options and the arguments that do not go with what is studied."""
     from pinna.sound.sensitivity import Subject
 

@@ -1,5 +1,6 @@
 """Builds a built-in rig in Blender, as mesh, shape keys and an armature of bendy bones."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import bpy
@@ -12,7 +13,6 @@ from pinna.blender.scene import mesh_object
 from pinna.data.parameters import HIGH, LOW, SHAPE
 from pinna.rig.bones import SEGMENTS
 from pinna.rig.channels import BENDY_BONES, CANAL_GROUP, HANDLE_BONES, KEY_LABELS, PARENT_BONE
-from pinna.rig.template import Template, template
 
 # Bendy bones cannot inherit an uneven scale: it would be 1 mm off at ±10 %. So they hang from this bone, which
 # copies the parent's location and rotation, and a modifier adds the parent's scale afterwards.
@@ -44,7 +44,7 @@ def _add_bone(bones: Any, name: str, matrix: np.ndarray, length: float, parent: 
     return bone
 
 
-def _add_bones(bones: Any, rig: Template) -> None:
+def _add_bones(bones: Any, rig: SimpleNamespace) -> None:
     """To an armature's edit bones."""
     parent_matrix, *handle_matrices = rig.bones
     _add_bone(bones, PARENT_BONE, parent_matrix, PARENT_LENGTH_MM)
@@ -54,8 +54,8 @@ def _add_bones(bones: Any, rig: Template) -> None:
     for name, matrix in zip(HANDLE_BONES, handle_matrices):
         _add_bone(bones, name, matrix, HANDLE_LENGTH_MM, rigid)
     for curve, (start, end) in enumerate(_HANDLES_OF_CURVES):
-        matrix = np.c_[rig.skeleton.chord_frames[curve], rig.ends[curve, 0]]
-        bone = _add_bone(bones, BENDY_BONES[curve], matrix, rig.skeleton.chord_lengths[curve], rigid)
+        matrix = np.c_[rig.chord_frames[curve], rig.ends[curve, 0]]
+        bone = _add_bone(bones, BENDY_BONES[curve], matrix, rig.chord_lengths[curve], rigid)
         bone.use_deform = True
         bone.bbone_segments = SEGMENTS
         bone.bbone_handle_type_start = bone.bbone_handle_type_end = "TANGENT"
@@ -63,7 +63,7 @@ def _add_bones(bones: Any, rig: Template) -> None:
         bone.bbone_custom_handle_end = bones[end]
 
 
-def _add_constraints(armature: Any, rig: Template) -> None:
+def _add_constraints(armature: Any, rig: SimpleNamespace) -> None:
     """Each bendy bone spans its two handles. What no parameter holds is locked."""
     bones = armature.pose.bones
 
@@ -73,7 +73,7 @@ def _add_constraints(armature: Any, rig: Template) -> None:
         constraint.subtarget = target
         return constraint
 
-    for name, (start, end), length in zip(BENDY_BONES, _HANDLES_OF_CURVES, rig.skeleton.chord_lengths):
+    for name, (start, end), length in zip(BENDY_BONES, _HANDLES_OF_CURVES, rig.chord_lengths):
         constrain(name, "COPY_LOCATION", start)
         stretch = constrain(name, "STRETCH_TO", end)
         stretch.volume = "NO_VOLUME"
@@ -85,7 +85,7 @@ def _add_constraints(armature: Any, rig: Template) -> None:
     constrain(RIGID_BONE, "COPY_ROTATION", PARENT_BONE)
 
 
-def _armature(rig: Template) -> Any:
+def _armature(rig: SimpleNamespace) -> Any:
     armature = bpy.data.objects.new("Armature", bpy.data.armatures.new("Armature"))
     bpy.context.scene.collection.objects.link(armature)
     armature.data.display_type = "BBONE"
@@ -98,7 +98,7 @@ def _armature(rig: Template) -> Any:
     return armature
 
 
-def _add_regions(ear: Any, rig: Template) -> None:
+def _add_regions(ear: Any, rig: SimpleNamespace) -> None:
     """As materials. The median of a face's three corners is the region of two of them, where two agree."""
     for name in rig.region_names:
         material = bpy.data.materials.new(str(name))
@@ -107,7 +107,7 @@ def _add_regions(ear: Any, rig: Template) -> None:
     ear.data.polygons.foreach_set("material_index", np.median(rig.regions[rig.faces], 1).astype(np.int32))
 
 
-def _add_shape_keys(ear: Any, rig: Template) -> None:
+def _add_shape_keys(ear: Any, rig: SimpleNamespace) -> None:
     ear.shape_key_add(name="Basis")
     for label, offsets, low, high in zip(KEY_LABELS, rig.keys, LOW[SHAPE], HIGH[SHAPE]):
         key = ear.shape_key_add(name=label, from_mix=False)
@@ -117,7 +117,7 @@ def _add_shape_keys(ear: Any, rig: Template) -> None:
         key.value = 0
 
 
-def _add_vertex_groups(ear: Any, rig: Template) -> None:
+def _add_vertex_groups(ear: Any, rig: SimpleNamespace) -> None:
     groups = dict(zip(BENDY_BONES, rig.weights.T))
     groups[RIGID_BONE] = 1 - rig.weights.sum(1)
     canal_vertex = rig.landmarks[list(rig.landmark_names).index("canal")]
@@ -147,9 +147,9 @@ def _aim_viewports() -> None:
             space.region_3d.view_rotation = VIEW_FROM_LEFT
 
 
-def build(digest: str) -> None:
-    """Replace the open file with the released rig that has this digest."""
-    rig = template(digest)
+def build(**arrays: Any) -> None:
+    """Replace the open file with a released rig, given by the fields of its `Template` and its skeleton's chords."""
+    rig = SimpleNamespace(**arrays)
     bpy.ops.wm.read_factory_settings(use_empty=True)
     bpy.context.scene.unit_settings.scale_length = 0.001
     bpy.context.scene.unit_settings.length_unit = "MILLIMETERS"

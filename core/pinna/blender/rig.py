@@ -1,6 +1,8 @@
 """A rig in a `.blend` file, evaluated by Blender itself."""
 
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from pinna.data.record import checked
 from pinna.errors import PinnaError
 from pinna.files.atomic import new_file
 from pinna.rig.channels import Channels, to_channels, to_parameters
-from pinna.rig.interface import Rig, default_rig
+from pinna.rig.interface import Rig
 from pinna.rig.sampling import parameter_batch
+from pinna.rig.template import Template, template
 
 _SIGNATURES = (b"BLENDER", b"\x28\xb5\x2f\xfd", b"\x1f\x8b")  # plain, Zstandard and gzip
 _DIFFERENCE_STEPS = REACH / 20  # well above Blender's rounding
@@ -33,6 +36,12 @@ def _check_signature(path: str | Path) -> None:
         raise PinnaError(f"{path} is not a Blender file; give a .blend")
 
 
+def _arrays_of(rig: Template) -> dict[str, Any]:
+    """All that Blender builds a rig from."""
+    chords = {"chord_frames": rig.skeleton.chord_frames, "chord_lengths": rig.skeleton.chord_lengths}
+    return asdict(rig) | chords | {"bones": rig.bones, "digest": rig.digest}
+
+
 class BlendRig:
     """A rig that Blender evaluates. Every function that takes a `rig` takes this.
 
@@ -48,7 +57,7 @@ class BlendRig:
         if path:
             found = self._blender("open_rig", path=str(Path(path).resolve()), source=self.source)
         else:
-            self._blender("build", digest=(built_in or default_rig()).digest)
+            self._blender("build", **_arrays_of(template(built_in.digest if built_in else None)))
             found = self._blender("open_rig", path="", source=self.source)
         if not len(found["faces"]) or not LEAST_EXTENT_MM < np.ptp(found["rest"], axis=0).max() < MOST_EXTENT_MM:
             raise PinnaError(f"{self.source} has no mesh of an ear's size; make one Blender unit a millimetre")

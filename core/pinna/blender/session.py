@@ -1,20 +1,30 @@
 """One Blender process, called like a library.
 
-A process of its own keeps Blender's printing off stdout, its libraries away from torch's, and its crashes from ours.
+Blender's module is built for one version of Python alone, older than ours, so it has an environment of its own.
+That process also keeps Blender's printing off stdout, its libraries away from torch's, and its crashes from ours.
 """
 
 import io
+import os
 import subprocess
 import sys
 import threading
 import weakref
-from importlib.util import find_spec
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pinna.errors import PinnaError
+
+PYTHON_VARIABLE = "PINNA_BLENDER_PYTHON"
+WORKER = Path(__file__).with_name("worker.py")
+
+
+def blender_python() -> Path:
+    """The interpreter that has Blender's module: by default that of the environment `blender` inside our own."""
+    return Path(os.environ.get(PYTHON_VARIABLE) or Path(sys.prefix, "blender/bin/python"))
 
 
 def send(connection: Connection, arrays: dict[str, Any]) -> None:
@@ -39,14 +49,16 @@ class Blender:
     """Runs until this object is dropped, or our own process ends."""
 
     def __init__(self) -> None:
-        if find_spec("bpy") is None:
+        python = blender_python()
+        if not python.is_file():
             raise PinnaError(
-                "this needs Blender's Python module; in pinna's folder run pip install '.[blender]',"
-                " on Python 3.11 or 3.13"
+                f"this needs Blender's module, and there is no {python}; in pinna's folder run make blender,"
+                f" or set {PYTHON_VARIABLE} to a Python that has bpy"
             )
         self._connection, theirs = Pipe()
-        # -P keeps the current folder off its module path. Its stdout is our stderr, and Ctrl-C reaches only us.
-        command = [sys.executable, "-P", "-m", "pinna.blender.worker", str(theirs.fileno())]
+        # -I keeps our packages and the current folder off its module path. Its stdout is our stderr, and Ctrl-C
+        # reaches only us.
+        command = [str(python), "-I", str(WORKER), str(theirs.fileno())]
         with theirs:
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=2, pass_fds=[theirs.fileno()], process_group=0

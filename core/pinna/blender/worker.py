@@ -1,4 +1,8 @@
-"""Blender's side of a session: does tasks until the other side hangs up."""
+"""Blender's side of a session: does tasks until the other side hangs up.
+
+It runs as a script in Blender's Python, which has numpy and none of our other dependencies. So it takes pinna's modules
+from their folder without running the package's `__init__`. pyproject.toml lists those that it imports.
+"""
 
 import os
 import signal
@@ -7,7 +11,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+if __name__ == "__main__":
+    sys.modules["pinna"] = ModuleType("pinna")
+    sys.modules["pinna"].__path__ = [str(Path(__file__).parents[1])]
 
 from pinna.blender.session import receive, send
 from pinna.errors import PinnaError

@@ -37,7 +37,7 @@ class Cameras:
     size: int
 
     @classmethod
-    def standard(cls, views: int = 25, size: int = 256) -> "Cameras":
+    def standard(cls, views: int = 25, size: int = 256) -> Cameras:
         """The study's 25 cameras, numbered 5 × azimuth index + elevation index, or 1, 3 or 9 of them."""
         if views not in SUBSETS:
             raise PinnaError(f"there is no set of {views} cameras; choose 1, 3, 9 or 25")

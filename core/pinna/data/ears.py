@@ -69,7 +69,7 @@ class Predictions(Ears):
             return None
         return self.as_type(Ears, parameters=self.target, detail=self.target_detail)
 
-    def before_refinement(self) -> "Predictions":
+    def before_refinement(self) -> Predictions:
         """The network's own answers."""
         if self.unrefined is None:
             return self

@@ -4,18 +4,17 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from pinna.data.ears import Ears
 from pinna.data.fields import OBJECTS, TEXT, Entry, Fields, Layout
 from pinna.data.meshes import SCAN_UNIT, TRANSFORM_ROWS, check_mesh, check_transforms
-from pinna.data.record import Record
+from pinna.data.record import DETAIL_ROWS, Record
 from pinna.errors import PinnaError
 
 HEAD_NUMBER = "head_number"  # the dataset that gives each ear's head, in a file whose ears do not all have the same
-Some = TypeVar("Some", bound=Record)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +78,8 @@ class Fits(Ears):
     angles on the head come from. `residual` is the RMS distance to the scan over the share `coverage` of the pinna, and
     `uncovered` names the regions that the scan lacks. `head` holds a `ScannedHead` for each ear that was found on a
     whole head, and else None.
+
+    The `detail` follows the scan. `restoration` adds to it what the scanner is judged to have missed.
     """
 
     side: Annotated[np.ndarray, Layout("n", TEXT)] = field()  # unlike other ears, fits always have one
@@ -88,9 +89,12 @@ class Fits(Ears):
     coverage: Annotated[np.ndarray, Layout("n", "1")]
     uncovered: Annotated[np.ndarray, Layout("n", TEXT)]
     head: Annotated[np.ndarray, Layout("n", OBJECTS)]
+    restoration: Annotated[np.ndarray | None, DETAIL_ROWS] = None
 
     def check(self) -> None:
         super().check()
+        if self.restoration is not None and not np.isfinite(self.restoration).all():
+            raise PinnaError("the restoration holds NaN; run `fit()` again")
         check_transforms(self.transform)
         for head in set(self.head) - {None}:
             head.check()
@@ -112,6 +116,16 @@ class Fits(Ears):
         return super().from_datasets(datasets, head=np.array([heads.get(n) for n in numbers], object), **others)
 
 
-def without_heads(record: Some) -> Some:
+def without_heads[Some: Record](record: Some) -> Some:
     """The same record but for the heads of fits, which differ from ear to ear and are stored apart."""
     return replace(record, head=np.full(len(record), None)) if isinstance(record, Fits) else record  # type: ignore
+
+
+def with_restoration[Some: Record](ears: Some) -> Some:
+    """Fits whose detail takes in their restoration, so that every stage gives the restored ear. Others pass."""
+    if not isinstance(ears, Fits) or ears.restoration is None:
+        return ears
+    if ears.detail is not None and ears.detail.shape != ears.restoration.shape:
+        raise PinnaError(f"the restoration in {ears.source} does not fit its detail; run `fit()` again")
+    detail = ears.restoration if ears.detail is None else ears.detail + ears.restoration
+    return replace(ears, detail=detail, restoration=None)  # type: ignore

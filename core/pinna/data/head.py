@@ -48,7 +48,7 @@ class Head:
         )
 
     @classmethod
-    def of(cls, record: Record) -> "Head":
+    def of(cls, record: Record) -> Head:
         """From the first row of some meshes. One that `head` did not make has no microphones."""
         meshes = record.require(Meshes)
         microphones = dict(zip(SIDES, meshes.microphones[0])) if isinstance(meshes, Heads) else {}

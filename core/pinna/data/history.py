@@ -3,12 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from pinna.data.record import Record
 from pinna.version import __version__
-
-Passing = TypeVar("Passing", bound=Record)
 
 
 def step(command: str, seed: int | None = None) -> str:
@@ -35,13 +32,13 @@ class Histories:
     def add(self, history: tuple[str, ...]) -> None:
         self._seen[history] = None
 
-    def noting(self, records: Iterable[Passing]) -> Iterator[Passing]:
+    def noting[Passing: Record](self, records: Iterable[Passing]) -> Iterator[Passing]:
         for record in records:
             self.add(record.history)
             self._sources.add(record.source)
             yield record
 
-    def stamped(self, result: Passing) -> Passing:
+    def stamped[Passing: Record](self, result: Passing) -> Passing:
         """The result with their histories, and under their name if all came from one source."""
         source = next(iter(self._sources)) if len(self._sources) == 1 else result.source
         return replace(result, history=self.merged, source=source)

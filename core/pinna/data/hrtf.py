@@ -45,11 +45,11 @@ class Hrtf:
     solved_up_to: float = np.inf
     origin: str = ""
 
-    def take(self, directions: np.ndarray) -> "Hrtf":
+    def take(self, directions: np.ndarray) -> Hrtf:
         """Some of its directions, by indices or a mask."""
         return replace(self, positions=self.positions[directions], values=self.values[directions])
 
-    def of_sides(self, sides: tuple[str, ...]) -> "Hrtf":
+    def of_sides(self, sides: tuple[str, ...]) -> Hrtf:
         """These ears, in this order."""
         ears = [self.sides.index(side) for side in sides]
         return replace(self, sides=sides, microphones=self.microphones[ears], values=self.values[:, ears])
@@ -65,7 +65,7 @@ class Hrtf:
         """Whether it has impulse responses of both ears."""
         return bool(self.rate) and len(self.sides) == 2
 
-    def require_binaural(self) -> "Hrtf":
+    def require_binaural(self) -> Hrtf:
         """Itself, or an error if it lacks impulse responses of both ears."""
         if not self.is_binaural:
             held = f"only the {self.sides[0]} ear" if self.rate else "transfer functions at single frequencies"
@@ -100,7 +100,7 @@ class Hrtf:
         spectra = hrirs @ np.cos(phases) - 1j * (hrirs @ np.sin(phases))
         return spectra.reshape(directions, ears, -1)
 
-    def resampled(self, rate: float) -> "Hrtf":
+    def resampled(self, rate: float) -> Hrtf:
         """Impulse responses at another `rate` in Hz, with the same gain at each frequency that both rates hold."""
         if rate == self.rate:
             return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from pinna.data.history import merge_histories
 from pinna.data.packed import Packed
 from pinna.data.record import Record
 from pinna.errors import PinnaError
-
-Joined = TypeVar("Joined", bound=Record)
 
 
 def _agree(first: Entry, other: Entry) -> bool:
@@ -59,7 +57,7 @@ def _concatenated(parts: list[Any], counts: list[int]) -> Any:
     return np.concatenate([zero_rows(count, like) if part is None else part for part, count in zip(parts, counts)])
 
 
-def join(records: Sequence[Joined]) -> Joined:
+def join[Joined: Record](records: Sequence[Joined]) -> Joined:
     """All rows in one record."""
     first = records[0]
     for record in records[1:]:
@@ -71,7 +69,7 @@ def join(records: Sequence[Joined]) -> Joined:
     return replace(first, **fields, other_rows=others, history=merge_histories(record.history for record in records))
 
 
-def regroup(records: Iterable[Joined], size: int) -> Iterator[Joined]:
+def regroup[Joined: Record](records: Iterable[Joined], size: int) -> Iterator[Joined]:
     """The same rows in batches of exactly `size`, but for the last."""
     held: list[Joined] = []
     count = 0
@@ -90,7 +88,7 @@ def regroup(records: Iterable[Joined], size: int) -> Iterator[Joined]:
         yield join(held)
 
 
-def only_ear(records: Iterable[Joined], holder: object, remedy: str) -> Joined:
+def only_ear[Joined: Record](records: Iterable[Joined], holder: object, remedy: str) -> Joined:
     """The single row of an input, for a `holder` that takes no more."""
     ears = regroup(records, 1)
     first = next(ears, None)

@@ -70,15 +70,15 @@ class Meshes(Record):
         shape = Mesh(self.vertices[row], self.faces)
         return shape.inverted() if self.inverted is not None and self.inverted[row] else shape
 
-    def in_ear_frame(self) -> "Meshes":
+    def in_ear_frame(self) -> Meshes:
         """In mm, with fitted ears taken out of their scan's frame. Right ears stay right."""
         return self
 
-    def in_millimetres(self) -> "Meshes":
+    def in_millimetres(self) -> Meshes:
         """In mm, with fitted ears left in their scan's frame."""
         return self
 
-    def as_left(self) -> "Meshes":
+    def as_left(self) -> Meshes:
         """Left ears in the ear frame, as the cameras and the rig expect them."""
         meshes = self.in_ear_frame()
         if self.side is None:

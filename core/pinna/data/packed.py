@@ -59,12 +59,12 @@ class Packed:
     dtype: np.dtype
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "Packed":
+    def of(cls, array: np.ndarray) -> Packed:
         chunks = tuple(_sealed(isal_zlib.compress(_shuffled(row).data, 1)) for row in array)
         return cls(chunks, array.shape[1:], np.dtype(f"<u{array.itemsize}"))
 
     @classmethod
-    def verified(cls, chunks: Sequence[bytes], item: tuple[int, ...], dtype: np.dtype) -> "Packed":
+    def verified(cls, chunks: Sequence[bytes], item: tuple[int, ...], dtype: np.dtype) -> Packed:
         """From a file's chunks. One with no valid CRC, as other programs write them, is checked by decoding it."""
 
         def checked(chunk: bytes) -> bytes:
@@ -76,7 +76,7 @@ class Packed:
         return cls(tuple(map(checked, chunks)), item, dtype)
 
     @classmethod
-    def join(cls, parts: Sequence["Packed"]) -> "Packed":
+    def join(cls, parts: Sequence[Packed]) -> Packed:
         return cls(tuple(chunk for part in parts for chunk in part.chunks), parts[0].item, parts[0].dtype)
 
     @property

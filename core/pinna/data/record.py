@@ -3,16 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
-from typing import Annotated, Any, ClassVar, Self, TypeVar, overload
+from typing import Annotated, Any, ClassVar, Self, overload
 
 import numpy as np
 
 from pinna.data.fields import TEXT, Entry, Fields, Layout
 from pinna.data.parameters import NAMES
 from pinna.errors import PinnaError
-
-Wanted = TypeVar("Wanted", bound="Record")
-Other = TypeVar("Other", bound="Record")
 
 PARAMETER_ROWS = Layout("n, 144", "mm for locations, degree for rotations, else 1")
 DETAIL_ROWS = Layout("n, v, 3", "mm", zero_if_absent=True)
@@ -76,19 +73,19 @@ class Record(Fields):
         """Its rows, at most so many at a time."""
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
-    def as_type(self, wanted: type[Wanted], **changes: Any) -> Wanted:
+    def as_type[Wanted: Record](self, wanted: type[Wanted], **changes: Any) -> Wanted:
         """A record of another type, which takes over every field that both have, so that none is lost by oversight."""
         names = {field.name for field in fields(self)} & {field.name for field in fields(wanted)}
         kept = {name: getattr(self, name) for name in names - {"other_rows", "other_shared"}}
         return wanted(**kept | changes)
 
     @overload
-    def require(self, wanted: type[Wanted], /) -> Wanted: ...
+    def require[Wanted: Record](self, wanted: type[Wanted], /) -> Wanted: ...
 
     @overload
-    def require(self, wanted: type[Wanted], other: type[Other], /) -> Wanted | Other: ...
+    def require[Wanted: Record, Other: Record](self, wanted: type[Wanted], other: type[Other], /) -> Wanted | Other: ...
 
-    def require(self, *types: type["Record"]) -> "Record":
+    def require(self, *types: type[Record]) -> Record:
         """Itself if it is of one of these types, and else an error that says what makes the first."""
         if isinstance(self, types):
             return self
@@ -97,7 +94,7 @@ class Record(Fields):
         raise PinnaError(f"{self.source} holds {self.contents}, but this needs {wanted}; `{maker}()` makes that")
 
 
-def checked(record: Wanted) -> Wanted:
+def checked[Wanted: Record](record: Wanted) -> Wanted:
     """The record, if its values pass its `check`. The error names its source."""
     try:
         record.check()

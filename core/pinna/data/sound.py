@@ -36,7 +36,7 @@ class Sound:
         left, right = (channel - channel.mean() for channel in self.samples)
         return bool(left @ right < ANTIPHASE * np.sqrt(left @ left) * np.sqrt(right @ right))
 
-    def mono(self) -> "Sound":
+    def mono(self) -> Sound:
         """The mean of its channels, with the second inverted if they are in antiphase."""
         if len(self.samples) == 1:
             return self
@@ -44,7 +44,7 @@ class Sound:
         total = left - right if self.is_antiphase else left + right
         return replace(self, samples=(total / 2)[None])
 
-    def below(self, hertz: float) -> "Sound":
+    def below(self, hertz: float) -> Sound:
         """With all higher frequencies taken out, by a brick-wall filter on the whole clip's spectrum."""
         from scipy import fft
 
@@ -54,7 +54,7 @@ class Sound:
         passband = fft.rfft(self.samples, fft_size)[:, : last_bin + 1]
         return replace(self, samples=fft.irfft(passband, fft_size)[:, :count])
 
-    def require_audible(self) -> "Sound":
+    def require_audible(self) -> Sound:
         """Itself, or an error if a channel is silent."""
         for side, channel in zip(("left", "right"), self.samples):
             if not len(channel) or np.ptp(channel) < SILENCE:

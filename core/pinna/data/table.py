@@ -87,7 +87,7 @@ class Table(Record):
                 yield dict(zip(columns, cells))
 
     @classmethod
-    def of_columns(cls, columns: Mapping[str, np.ndarray], source: str = "the input") -> "Table":
+    def of_columns(cls, columns: Mapping[str, np.ndarray], source: str = "the input") -> Table:
         """From arrays (n,) by their names."""
         others = dict(columns)
         count = len(next(iter(others.values()), ()))
@@ -99,7 +99,7 @@ class Table(Record):
         return cls(id=ids.astype(str), other_rows=others, source=source)
 
     @classmethod
-    def of(cls, rows: Iterable[Mapping[str, Any]], source: str = "the input") -> "Table":
+    def of(cls, rows: Iterable[Mapping[str, Any]], source: str = "the input") -> Table:
         """From dictionaries. Where one lacks a column, its cell is blank."""
         parts: list[dict[str, np.ndarray]] = []
         sizes = []

@@ -64,5 +64,5 @@ def _parsed(path: Path) -> FolderDescription:
 def read_description(path: Path) -> FolderDescription:
     try:
         return _parsed(path)
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         raise PinnaError(f"{path} is not a camera file; write it as `write_views()` does") from None

@@ -158,7 +158,7 @@ def _read_detail(path: Path) -> np.ndarray:
     damaged = PinnaError(f"{path} is missing or damaged, and holds the true ear's detail; render the views again")
     try:
         detail = np.array(np.load(path, mmap_mode="r"), np.float32)
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         raise damaged from None
     if not np.isfinite(detail).all():
         raise damaged

@@ -19,6 +19,7 @@ from pinna.geometry.mesh import Mesh
 from pinna.geometry.nearest import nearest_on
 from pinna.geometry.normals import face_areas
 from pinna.heads.checking import check_resolution, checked
+from pinna.heads.torso import has_torso
 from pinna.judging.comparison import AUDIBLE_HZ
 from pinna.solver.given import as_head
 from pinna.solver.responses import check_outside
@@ -150,12 +151,14 @@ def write_mesh2hrtf(
         raise PinnaError(
             f"Mesh2HRTF solves up to half the rate, which takes too fine a mesh; give a `rate` up to {USUAL_RATE}"
         )
-    if settings.absorbing:
+    if settings.absorbing not in ((), Settings().absorbing):
         raise PinnaError("pinna writes only rigid Mesh2HRTF projects; leave out `admittance`")
     positions = source_positions(positions, radius)
     if len(positions) < 3:
         raise PinnaError("NumCalc needs three directions or more; give more in `positions`")
     head = checked(as_head(head), ear, note)
+    if settings.absorbing and has_torso(head.mesh):
+        note("left the clothes rigid, as a Mesh2HRTF project of pinna's is throughout")
     check_outside(head.mesh, positions)
 
     mesh = _project_mesh(head, settings, note)

@@ -39,7 +39,7 @@ class _Reservation:
     inputs: tuple[Path, ...] = ()
 
     @classmethod
-    def of(cls, real: Path, inputs: Iterable[Path] = ()) -> "_Reservation":
+    def of(cls, real: Path, inputs: Iterable[Path] = ()) -> _Reservation:
         paths = real.iterdir() if real.is_dir() else [real]
         return cls({path: _version(path) for path in paths}, tuple(inputs))
 

@@ -12,7 +12,7 @@ from pinna.data.fits import Fits
 from pinna.data.head import Heads
 from pinna.data.meshes import Meshes, ScanMeshes
 from pinna.data.network import StoredNetwork
-from pinna.data.record import PARAMETER_ROWS, Record, Wanted
+from pinna.data.record import PARAMETER_ROWS, Record
 from pinna.data.surface import StoredSolution
 from pinna.data.table import Table
 from pinna.data.views import Dataset, Views
@@ -81,6 +81,6 @@ class Batch:
             other_shared={name: values for name, values in self.shared.items() if name not in taken},
         )
 
-    def require(self, *types: type[Wanted]) -> Wanted:
+    def require[Wanted: Record](self, *types: type[Wanted]) -> Wanted:
         """Its record, which must be of one of these types."""
         return self.record().require(*types)

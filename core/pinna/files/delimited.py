@@ -142,7 +142,7 @@ class Sheet:
     source: str
 
     @classmethod
-    def parse(cls, text: str, source: str) -> "Sheet":
+    def parse(cls, text: str, source: str) -> Sheet:
         try:
             delimiter = _delimiter_of(text)
             rows = dict(_filled_rows(text, delimiter))
@@ -152,7 +152,7 @@ class Sheet:
         return cls({line: cells[margin:] for line, cells in rows.items()}, delimiter, source)
 
     @classmethod
-    def read(cls, path: Path) -> "Sheet":
+    def read(cls, path: Path) -> Sheet:
         with path.open("rb") as file:
             return cls.parse(decode(file.read(MAX_BYTES + 1), str(path)), str(path))
 

@@ -41,7 +41,7 @@ class Origin:
     generator: str
 
     @classmethod
-    def of(cls, file: IO[bytes], source: str) -> "Origin":
+    def of(cls, file: IO[bytes], source: str) -> Origin:
         """From the start of an open file. Refuses one whose vertices could not be decoded."""
         (length,) = _HEADER.unpack(file.read(_HEADER.size))
         tree = json.loads(file.read(length))

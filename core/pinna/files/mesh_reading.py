@@ -58,7 +58,7 @@ def _decoded(file: IO[bytes], form: str) -> tuple[np.ndarray, np.ndarray]:
         vertices, faces = _through_trimesh(file, form)
         check_faces(vertices, faces)
         return vertices, faces
-    except (ValueError, PinnaError):  # trimesh takes every face of a binary file to be as long as the first
+    except ValueError, PinnaError:  # trimesh takes every face of a binary file to be as long as the first
         file.seek(0)
         return ply.read_polygons(file)
 

@@ -39,7 +39,7 @@ def read_exr(path: Path) -> dict[str, np.ndarray]:
     """The channels (height, width) of all parts, by name."""
     try:
         channels = _exr_channels(path)
-    except (OSError, RuntimeError, ValueError):
+    except OSError, RuntimeError, ValueError:
         channels = {}
     if not channels:
         raise PinnaError(f"{path} is cut off or not OpenEXR; render it again")
@@ -88,7 +88,7 @@ def read_png(path: Path) -> np.ndarray:
             has_16_bits = picture.mode.startswith("I")
             grey = np.asarray(picture) / 65535 if has_16_bits else np.asarray(picture.convert("L")) / 255
             declared = picture.info
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+    except OSError, SyntaxError, ValueError, Image.DecompressionBombError:
         raise PinnaError(f"{path} is cut off or not PNG; render it again") from None
     if "srgb" in declared:
         grey = _linear_from_srgb(grey)

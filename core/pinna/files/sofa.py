@@ -120,7 +120,7 @@ def _opened(path: str | Path) -> Iterator[SofaFile]:
                     held = kind.contents if kind else "other HDF5 data"
                     raise PinnaError(f"{source} holds {held}, and this needs a SOFA file; `hrtf()` makes one")
                 yield SofaFile(file, source)
-        except (ValueError, TypeError, IndexError):
+        except ValueError, TypeError, IndexError:
             raise PinnaError(f"the variables of {source} do not fit each other; copy or make it again") from None
 
 

@@ -26,7 +26,7 @@ def write_into(file: Path | int, batches: Iterable[Record]) -> int:
     """Fill an empty file, or a descriptor open for reading and writing, with plain HDF5. Returns the rows."""
     with Shielded(file) as shield:
 
-        def guarded() -> Generator[Record, None, None]:
+        def guarded() -> Generator[Record]:
             for batch in batches:
                 with uninterrupted():  # HDF5 writes the batch while this waits
                     yield batch

@@ -33,7 +33,7 @@ def _from_csv(text: str, source: str) -> Table:
 def _from_json_lines(text: str, source: str) -> Table:
     try:
         return Table.of((dict(json.loads(line)) for line in text.splitlines() if line.strip()), source)
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise PinnaError(f"{source} is not one JSON object a line; make it again as JSON lines") from None
 
 

@@ -51,10 +51,10 @@ class Cloud:
     spacing: float  # between neighbours
     noise: float  # the standard deviation across the surface
 
-    def __getitem__(self, kept: np.ndarray) -> "Cloud":
+    def __getitem__(self, kept: np.ndarray) -> Cloud:
         return Cloud(self.points[kept], self.normals[kept], self.interior[kept], self.spacing, self.noise)
 
-    def without_canal(self, entrance: np.ndarray, depth: float) -> "Cloud":
+    def without_canal(self, entrance: np.ndarray, depth: float) -> Cloud:
         """Less what lies `depth` mm under the canal's `entrance` (3,). Open walls would pull a blocked canal inward."""
         x, y, z = (self.points - entrance).T
         return self[(np.hypot(x, z) > CANAL_RADIUS_MM) | (y > -depth)]

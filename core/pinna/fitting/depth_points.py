@@ -34,7 +34,7 @@ class DepthPoints:
     cameras: Cameras
 
     @classmethod
-    def of(cls, depth: np.ndarray, cameras: Cameras, most: int) -> "DepthPoints":
+    def of(cls, depth: np.ndarray, cameras: Cameras, most: int) -> DepthPoints:
         """At `most` so many pixels of stored depth (views, size, size), drawn at random but the same each time."""
         foreground = np.flatnonzero(depth)
         pixels = np.sort(np.random.default_rng(0).choice(foreground, min(most, len(foreground)), replace=False))

@@ -59,7 +59,7 @@ def _projected(moves: np.ndarray, clearances: Matches) -> np.ndarray:
     return moves
 
 
-def _mended(surface: ElasticSurface, base: np.ndarray, detail: np.ndarray) -> np.ndarray:
+def mended(surface: ElasticSurface, base: np.ndarray, detail: np.ndarray) -> np.ndarray:
     """Detail (v, 3) that leaves no faults on a `base` (v, 3) that has none.
 
     The patch around the faults gets Laplacian smoothing. Failing that, the patch grows, and its detail shrinks.
@@ -103,4 +103,4 @@ def fit_detail(matcher: Matcher, base: np.ndarray) -> np.ndarray:
         system = sparse.diags(weights) + length**4 * plate + length**2 / 4 * membrane + (length / FADE_MM) ** 2 * mass
         moves = solve_sparse(system, weights[:, None] * targets - system @ detail, SOLVER_TOLERANCE)
         detail += _projected(moves, surface.clearances(vertices))
-    return _mended(surface, base, detail)
+    return mended(surface, base, detail)

@@ -37,6 +37,7 @@ class Fit:
     - `uncovered`: the regions of which it covers less than half.
     - `seen` (n, 3): the scan's points around the ear, in the same frame as its vertices.
     - `head_axes` (3, 3): the columns front, left and up in the scan, if given angles have turned the ear from those.
+    - `restoration` (v, 3): mm that add to the detail what the scanner is judged to have missed, or None.
     """
 
     side: str
@@ -52,6 +53,7 @@ class Fit:
     seen: np.ndarray
     head_axes: np.ndarray | None
     rig: str
+    restoration: np.ndarray | None = None
 
     def vertices(self, rig: Rig | None = None) -> np.ndarray:
         """(v, 3) mm with the detail, as a left ear in the ear frame. Only a user's own `rig` need be given."""
@@ -61,7 +63,7 @@ class Fit:
 
 
 def rescaled(ear: Fit, factor: float) -> Fit:
-    """An ear that is larger by this factor, and still lies on its scan."""
+    """An ear, not yet restored, that is larger by this factor, and still lies on its scan."""
     parameters = ear.parameters.copy()
     parameters[POSE_SCALE] *= factor
     return replace(

@@ -47,11 +47,11 @@ class Matches:
     weights: np.ndarray  # (m,)
 
     @classmethod
-    def joined(cls, *parts: "Matches") -> "Matches":
+    def joined(cls, *parts: Matches) -> Matches:
         """The matches of all parts, which have the same k."""
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Matches":
+    def __getitem__(self, rows: np.ndarray | slice) -> Matches:
         return Matches(*(values[rows] for values in vars(self).values()))
 
     def shortfalls(self, moves: np.ndarray) -> np.ndarray:

@@ -94,12 +94,14 @@ def fit_scans(
     rig: Rig | None = None,
     scheduler: str | None = None,
     note: Note = warn,
+    *,
+    keep_pitch: bool = False,
 ) -> Iterator[FitResult]:
     """Read and fit scan files, and give a `FitResult` for each, in their order. One that fails does not stop the rest.
 
     - `paths`: one or many mesh or point-cloud files. Each fit lies on its scan, in the file's own numbers.
     - `units`: that of the files: "mm", "cm", "m" or "in". By default, the one that gives each a human-sized ear.
-    - `side`, `ear_height`, `detail`, `rotation`, `flare`, `rig` and `note`: as in `fit`.
+    - `side`, `ear_height`, `detail`, `rotation`, `flare`, `rig`, `note` and `keep_pitch`: as in `fit`.
     - `scheduler`: the address of a Dask scheduler, whose workers then fit a scan each. They need not see the files.
     """
     check_options(side, units, ear_height)
@@ -109,7 +111,16 @@ def fit_scans(
     if isinstance(paths, str | Path):
         paths = [paths]
     tasks = (_read(Path(path), units, note) for path in paths)
-    fitting = partial(fit, side=side, units=units, ear_height=ear_height, detail=detail, rotation=rotation, flare=flare)
+    fitting = partial(
+        fit,
+        side=side,
+        units=units,
+        ear_height=ear_height,
+        detail=detail,
+        rotation=rotation,
+        flare=flare,
+        keep_pitch=keep_pitch,
+    )
     # A worker loads its own copy of the rig, and so keeps what it has derived from that between scans.
     work = partial(_attempt, fitting, rig.digest if scheduler else rig)
     return _results(tasks, work, scheduler, note)

@@ -11,10 +11,12 @@ from pinna.files.mesh_reading import MILLIMETRES, without_missing
 from pinna.fitting.cloud import LEAST_POINTS, Scan
 from pinna.fitting.fitted import Fit, finish, rescaled
 from pinna.fitting.locating import may_be_head
+from pinna.fitting.restoring import restored
 from pinna.fitting.scale import ears_and_unit, ears_at_any_scale, pinna_height
 from pinna.fitting.seating import Angles, head_axes
 from pinna.geometry.mesh import Mesh
 from pinna.parallel import one_blas_thread, ordered_map
+from pinna.restoration.network import shipped_restorer
 from pinna.rig.interface import Rig, anatomy_of, default_rig, matching_rig
 
 
@@ -44,6 +46,14 @@ def _note_guesses(ear: Fit, name: str, note: Note) -> None:
         note(f"assumed how the {ear.side} ear of {name} sits on its head; give `rotation` and `flare` if you know them")
 
 
+def _restored(fits: list[Fit], note: Note) -> list[Fit]:
+    restorer = shipped_restorer()
+    if fits[0].rig != restorer.rig:
+        note(f"left the ears as scanned, since only those of the rig {restorer.rig} can be restored")
+        return fits
+    return list(ordered_map(partial(restored, restorer=restorer), fits))
+
+
 @one_blas_thread()
 def fit(
     scan: Mesh,
@@ -56,17 +66,21 @@ def fit(
     rig: Rig | None = None,
     name: str = "the scan",
     note: Note = warn,
+    *,
+    keep_pitch: bool = False,
 ) -> list[Fit]:
     """Find the ears in a mesh or point cloud of any pose, and fit the model to them. Left comes before right.
 
     - `side`: which of the ears found to keep: "left", "right" or "both".
     - `units`: that of the scan's numbers: "mm", "cm", "m" or "in". By default, the one that gives a human-sized ear.
     - `ear_height`: the pinna's height in mm, in place of `units`, for a scan with no true scale.
-    - `detail`: whether to add a smooth displacement that follows the scan more closely than the parameters can.
+    - `detail`: whether to add a smooth displacement that follows the scan more closely than the parameters can,
+      and a restoration of what the scanner could not see.
     - `rotation`, `flare`: how far the ear leans back and stands off the head, in degrees, if they are known.
     - `rig`: the rig to fit, by default the newest built-in one.
     - `name`: what messages call the scan.
     - `note`: hears which scale and angles were assumed, and what the scan lacks.
+    - `keep_pitch`: whether a whole head is level in the scan's own axes. By default its face gives its pitch.
     """
     check_options(side, units, ear_height)
     rig = rig or default_rig()
@@ -81,7 +95,7 @@ def fit(
     if not chosen:
         raise PinnaError(f"found a {ears[0].side} ear in {name}, and no {side} one; leave out `side`")
 
-    head = head_axes(points, ears)
+    head = head_axes(points, ears, keep_pitch, name, note)
     finished = partial(finish, head=head, detail=detail, angles=Angles(rotation, flare), true_scale=bool(unit), rig=rig)
     fits = list(ordered_map(finished, chosen))
 
@@ -96,7 +110,8 @@ def fit(
         note(f"found only the {ears[0].side} ear in {name}")
     for ear in fits:
         _note_guesses(ear, name, note)
-    return [rescaled(ear, factor) for ear in fits]
+    fits = [rescaled(ear, factor) for ear in fits]
+    return _restored(fits, note) if detail else fits
 
 
 def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Fits:
@@ -119,6 +134,7 @@ def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) ->
         rig=first.rig,
         parameters=np.array([ear.parameters for ear in fits]),
         detail=None if first.detail is None else np.array([ear.detail for ear in fits], np.float32),
+        restoration=None if first.restoration is None else np.array([ear.restoration for ear in fits], np.float32),
         side=np.array([ear.side for ear in fits]),
         transform=np.array([ear.transform for ear in fits]),
         seating=np.array([ear.seating for ear in fits]),

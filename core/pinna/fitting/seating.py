@@ -7,29 +7,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
+from pinna.aliases import Note
 from pinna.data.parameters import POSE_LOCATION, POSE_ROTATION
 from pinna.errors import PinnaError
 from pinna.fitting.cloud import Scan
 from pinna.fitting.locating import Located
+from pinna.fitting.pitch import frankfurt_elevation
 from pinna.rig.anthropometry import measure
 from pinna.rig.bones import rotation_matrix
 from pinna.rig.interface import Rig, anatomy_of
 
 LEAST_HEAD_WIDTH_MM = 100  # from canal to canal; two ears beyond these are no head's
 MOST_HEAD_WIDTH_MM = 200
-LEVEL_DEGREES = 12  # a head this near to the scan's own axes was aligned on purpose, and keeps its pitch
-
-# The face's profile is its greatest distance from the interaural axis, for each degree of elevation.
-PROFILE_DEGREES = 60  # to either side of the way that the ears face
-PROFILE_HALF_WIDTH_MM = 8  # to either side of the median plane
-PROFILE_RADIUS_MM = 170  # what lies further out is no face
-UNBROKEN_DEGREES = 35  # a profile with a gap within so many degrees is not trusted
-NOSE_DEGREES = 30  # within which the nose is sought
-NOSE_SD_DEGREES = 1.5  # the Gaussians that smooth away the noise, and the nose too
-FACE_SD_DEGREES = 10
-LEAST_NOSE_MM = 4  # between the two; a dummy head with less has no face
 
 # A lone ear that is turned and moved by less than these is taken to have been put into our frame on purpose.
 IN_FRAME_DEGREES = 30
@@ -86,40 +76,11 @@ def _pose_in_scan(ear: Located) -> tuple[np.ndarray, np.ndarray]:
     return axes, canal
 
 
-def _central(degrees: int) -> slice:
-    """The profile's bins within so many degrees of its middle."""
-    return slice(PROFILE_DEGREES - degrees, PROFILE_DEGREES + degrees)
-
-
-def _nose_elevation(points: np.ndarray) -> float | None:
-    """In degrees, for a head's points (n, 3) in mm, in a head frame of roughly the right pitch. None with no face.
-
-    The tip of the nose is the peak of a difference of Gaussians along the profile.
-    """
-    x, y, z = points.T
-    elevation = np.degrees(np.arctan2(z, x))
-    radius = np.hypot(x, z)
-    in_strip = (np.abs(y) < PROFILE_HALF_WIDTH_MM) & (np.abs(elevation) < PROFILE_DEGREES)
-    on_face = in_strip & (radius < PROFILE_RADIUS_MM)
-    profile = np.zeros(2 * PROFILE_DEGREES)
-    np.maximum.at(profile, (elevation[on_face] + PROFILE_DEGREES).astype(int), radius[on_face])
-    profile = maximum_filter1d(profile, 2)  # bridges single empty bins
-    if not profile[_central(UNBROKEN_DEGREES)].all():
-        return None
-
-    bins = np.arange(len(profile))
-    profile = np.interp(bins, bins[profile > 0], profile[profile > 0])
-    prominence = gaussian_filter1d(profile, NOSE_SD_DEGREES) - gaussian_filter1d(profile, FACE_SD_DEGREES)
-    prominence = prominence[_central(NOSE_DEGREES)]
-    if prominence.max() <= LEAST_NOSE_MM:
-        return None
-    return float(prominence.argmax() + 0.5 - NOSE_DEGREES)
-
-
-def head_axes(scan: Scan, ears: list[Located]) -> np.ndarray | None:
+def head_axes(scan: Scan, ears: list[Located], keep_pitch: bool, name: str, note: Note) -> np.ndarray | None:
     """The rows (3, 3) front, left and up in the scan, or None unless the ears are the two of a head.
 
-    Left runs through both canals. The front is the tip of the nose or, with no face, the way that the ears face.
+    Left runs through both canals. The front lies in the Frankfurt plane or, with no face, the way that the ears face.
+    With `keep_pitch` it follows the nearest of the scan's own axes.
     """
     if len(ears) < 2:
         return None
@@ -132,14 +93,15 @@ def head_axes(scan: Scan, ears: list[Located]) -> np.ndarray | None:
 
     axes = _axes(ahead=left_axes[:, 0] + right_axes[:, 0], left=(left_canal - right_canal) / width)
     centre = (left_canal + right_canal) / 2
-    nose = _nose_elevation((scan.points * ears[0].scale - centre) @ axes.T)
-    if nose is not None:
-        axes = rotation_matrix(np.array([0, nose, 0])) @ axes
-
-    scan_axes = np.round(axes)  # the scan's own, in the nearest order and signs
-    if np.allclose(scan_axes @ scan_axes.T, np.eye(3)) and _degrees(axes @ scan_axes.T) < LEVEL_DEGREES:
-        return _axes(ahead=scan_axes[0], left=axes[1])
-    return axes
+    elevation = frankfurt_elevation((scan.points * ears[0].scale - centre) @ axes.T)
+    if elevation is not None:
+        axes = rotation_matrix(np.array([0, elevation, 0])) @ axes
+    elif not keep_pitch:
+        note(f"found no face in {name}, so its pitch follows its ears; give `keep_pitch` if the file has it level")
+    if not keep_pitch:
+        return axes
+    nearest = np.abs(axes[0]).argmax()
+    return _axes(ahead=np.sign(axes[0, nearest]) * np.eye(3)[nearest], left=axes[1])
 
 
 def _lies_in_our_frame(unturned: np.ndarray, turn: np.ndarray, canal: np.ndarray, rig: Rig) -> bool:

@@ -30,15 +30,15 @@ class Mesh:
         """(f, 3): the centroid of each face."""
         return self.vertices[self.faces].mean(1)
 
-    def scaled(self, factor: float) -> "Mesh":
+    def scaled(self, factor: float) -> Mesh:
         """Scaled about the origin."""
         return Mesh(self.vertices * factor, self.faces)
 
-    def inverted(self) -> "Mesh":
+    def inverted(self) -> Mesh:
         """With each face wound the other way."""
         return Mesh(self.vertices, self.faces[:, ::-1])
 
-    def mirrored(self) -> "Mesh":
+    def mirrored(self) -> Mesh:
         """Its image in the plane y = 0, whose faces still point outward."""
         return Mesh(self.vertices * MIRROR, self.faces).inverted()
 

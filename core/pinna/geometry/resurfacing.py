@@ -56,12 +56,19 @@ def shrink_wrapped(points: np.ndarray, centre: np.ndarray) -> Mesh:
     return Mesh(centre + sphere.vertices * radii[:, None], sphere.faces)
 
 
-def _grid_around(mesh: Mesh, voxel: float) -> np.ndarray:
-    """Nodes (nz, ny, nx, 3). x runs fastest, as libigl's marching cubes wants."""
-    low = mesh.vertices.min(0) - _MARGIN_BELOW * voxel
-    nx, ny, nz = np.ceil((mesh.vertices.max(0) - low) / voxel).astype(int) + _MARGIN_ABOVE
+def grid_around(points: np.ndarray, voxel: float) -> np.ndarray:
+    """Nodes (nz, ny, nx, 3) around points (n, 3). x runs fastest, as libigl's marching cubes wants."""
+    low = points.min(0) - _MARGIN_BELOW * voxel
+    nx, ny, nz = np.ceil((points.max(0) - low) / voxel).astype(int) + _MARGIN_ABOVE
     z, y, x = np.indices((nz, ny, nx))
     return low + voxel * np.stack([x, y, z], -1)
+
+
+def zero_level(field: np.ndarray, nodes: np.ndarray) -> Mesh:
+    """The largest closed surface on which a `field` (nz, ny, nx) at a grid's `nodes` is 0, by marching cubes."""
+    nz, ny, nx = field.shape
+    vertices, faces, _ = igl.marching_cubes(field.ravel(), nodes.reshape(-1, 3), nx, ny, nz, 0.0)
+    return outward(largest_part(Mesh(vertices, faces)))
 
 
 def resurfaced(mesh: Mesh, voxel: float) -> Mesh:
@@ -72,7 +79,7 @@ def resurfaced(mesh: Mesh, voxel: float) -> Mesh:
     cubes takes the zero level of ±|2 w − 1| d, negative inside, where d is the distance to the mesh. That is the signed
     distance beside a face, where w is 0 or 1, and it also falls to zero on a membrane, where w is ½.
     """
-    nodes = _grid_around(mesh, voxel)
+    nodes = grid_around(mesh.vertices, voxel)
     nz, ny, nx, _ = nodes.shape
     winding = winding_numbers(mesh, nodes.reshape(-1, 3)).reshape(nz, ny, nx).clip(0, 1)
 
@@ -84,7 +91,4 @@ def resurfaced(mesh: Mesh, voxel: float) -> Mesh:
     distances = np.full(inside.shape, float(voxel))
     distances[beside_surface] = nearest_on(mesh, nodes[beside_surface]).distances
     magnitude = np.maximum(np.abs(2 * winding - 1) * distances, _LEAST_FIELD * voxel)
-    field = ndimage.gaussian_filter(np.where(inside, -magnitude, magnitude), _BLUR)
-
-    vertices, faces, _ = igl.marching_cubes(field.ravel(), nodes.reshape(-1, 3), nx, ny, nz, 0.0)
-    return outward(largest_part(Mesh(vertices, faces)))
+    return zero_level(ndimage.gaussian_filter(np.where(inside, -magnitude, magnitude), _BLUR), nodes)

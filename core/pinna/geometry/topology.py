@@ -54,14 +54,14 @@ def outward(mesh: Mesh) -> Mesh:
     return Mesh(mesh.vertices, np.where(inside_out[part_of_face, None], faces[:, ::-1], faces))
 
 
-def adjacency(faces: np.ndarray) -> "sparse.spmatrix":
+def adjacency(faces: np.ndarray) -> sparse.spmatrix:
     """The matrix (v, v) that holds 1 where two vertices share an edge."""
     import igl
 
     return igl.adjacency_matrix(faces).astype(float)
 
 
-def neighbour_mean(faces: np.ndarray) -> "sparse.spmatrix":
+def neighbour_mean(faces: np.ndarray) -> sparse.spmatrix:
     """The matrix (v, v) that gives each vertex the mean of its neighbours' values: the umbrella operator."""
     from scipy import sparse
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from pinna.aliases import Note
 from pinna.data.ears import SIDES, Ears
+from pinna.data.fits import with_restoration
 from pinna.data.head import Head
 from pinna.data.history import merge_histories
-from pinna.data.parameters import DEFAULT
 from pinna.data.record import Record, Records, batches_of
 from pinna.errors import PinnaError, warn
 from pinna.geometry.mesh import Mesh
@@ -19,8 +19,9 @@ from pinna.geometry.validity import self_intersections
 from pinna.heads import skulls
 from pinna.heads.placing import Ear, Placement, on_scan, on_smooth_head
 from pinna.heads.stitching import stitched
+from pinna.heads.torso import Shoulders, has_torso, with_torso
 from pinna.parallel import one_blas_thread
-from pinna.rig.interface import Rig, matching_rig
+from pinna.rig.interface import Rig, canal_vertex, matching_rig
 from pinna.rig.meshing import left_meshes
 
 # How far around an ear the head bends to meet it. A scan nearly meets its ear already, and should keep its shape.
@@ -56,11 +57,6 @@ def _shared_rig(rows: list[Ears], given: Rig | None) -> Rig:
     if rows[0].rig != rows[-1].rig:
         raise PinnaError(f"the two ears come from different rigs ({rows[0].rig}, {rows[1].rig}); make both with one")
     return matching_rig(rows[0].rig, rows[0].source, given)
-
-
-def canal_vertex(rig: Rig) -> int:
-    """The one that carries the microphone, at the origin of the ear frame."""
-    return int(np.linalg.norm(rig.vertices(DEFAULT), axis=1).argmin())
 
 
 def _ears(rows: list[Ears], sides: list[str], rig: Rig) -> list[Ear]:
@@ -114,6 +110,13 @@ def _with_both_ears(placement: Placement, note: Note) -> Placement:
     return replace(placement, ears={side: ear, missing: ear.mirrored()})
 
 
+def _on_shoulders(skull: Mesh, shoulders: Shoulders, note: Note) -> Mesh:
+    if has_torso(skull):
+        raise PinnaError("the scan has shoulders of its own; leave out `shoulder_width` and `shoulder_drop`")
+    note(f"added a neck, and shoulders {shoulders.width:.0f} mm wide and {shoulders.drop:.0f} mm under the canals")
+    return with_torso(skull, shoulders)
+
+
 @one_blas_thread()
 def head(
     batches: Records,
@@ -122,25 +125,35 @@ def head(
     height: float | None = None,
     rig: Rig | None = None,
     note: Note = warn,
+    *,
+    as_scanned: bool = False,
+    shoulder_width: float | None = None,
+    shoulder_drop: float | None = None,
 ) -> Head:
     """Stitch one or two ears to a closed head, with a microphone at each blocked canal.
 
     `batches` hold the ears. A lone one is mirrored, and of two with no side the first is the left. The head is the
     scan's own where a fit saw a whole one and no size is given. Otherwise it is an ellipsoid, with the `width` from
     tragus to tragus, the `depth` from front to back and the `height` from chin to crown, all in mm. `rig` is needed
-    only for ears of a rig of your own. `note` hears what was assumed.
+    only for ears of a rig of your own. `note` hears what was assumed. Fits have their restoration, unless they are
+    wanted `as_scanned`.
+
+    A scan keeps its own torso. `shoulder_width`, across both upper arms, or `shoulder_drop`, from the canals down to
+    the middle of the shoulders, adds one to a head that has none. Both are in mm.
     """
     sizes = {"width": width, "depth": depth, "height": height}
     given_sizes = {name: mm for name, mm in sizes.items() if mm is not None}
     skulls.Size(**given_sizes)  # refuses a bad one before any ear is read
-    rows = one_or_two(batches_of(batches))
+    given_shoulders = {name: mm for name, mm in (("width", shoulder_width), ("drop", shoulder_drop)) if mm is not None}
+    shoulders = Shoulders(**given_shoulders)
+    rows = [row if as_scanned else with_restoration(row) for row in one_or_two(batches_of(batches))]
     sides = sides_of(rows, note)
     rig = _shared_rig(rows, rig)
     ears = _ears(rows, sides, rig)
     placement, from_scan = _placement(ears, given_sizes, note)
     placement = _with_both_ears(placement, note)
 
-    mesh = placement.skull
+    mesh = _on_shoulders(placement.skull, shoulders, note) if given_shoulders else placement.skull
     blend = SCAN_BLEND_MM if from_scan else SMOOTH_BLEND_MM
     for side in SIDES:
         faces = rig.faces if side == "left" else rig.faces[:, ::-1]

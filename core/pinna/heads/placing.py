@@ -62,7 +62,7 @@ class PlacedEar:
     vertices: np.ndarray
     canal: np.ndarray
 
-    def mirrored(self) -> "PlacedEar":
+    def mirrored(self) -> PlacedEar:
         return PlacedEar(self.vertices * MIRROR, self.canal * MIRROR)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,8 +18,6 @@ PREPARING_EARS = 256  # from which a model takes its constants; more give steadi
 CPU_PART_BYTES = 1 << 30  # what one pass through a model may hold on a CPU; on a GPU, it gets half of the memory
 _PREFETCH_PIXELS = 600 << 20  # of all batches that are fetched at once, at 3 bytes each
 _CORES_A_FETCHER = 4  # on a CPU, where the model needs most of them
-
-Fetched = TypeVar("Fetched")
 
 
 class Batches:
@@ -60,7 +57,7 @@ class Batches:
         draws = np.random.default_rng([self._recipe.seed, epoch, batch.min()]).random((len(batch), DRAWS_PER_EAR))
         return replace(self._source.fetch(split, epoch, np.sort(batch), rows), draws=draws[rows])
 
-    def _ahead(self, fetch: Callable[[np.ndarray], Fetched], batches: list[np.ndarray]) -> Iterator[Fetched]:
+    def _ahead[Fetched](self, fetch: Callable[[np.ndarray], Fetched], batches: list[np.ndarray]) -> Iterator[Fetched]:
         """On threads, unless the pictures are on a GPU. Its queue then lets the host run ahead."""
         return map(fetch, batches) if self._on_gpu else ordered_map(fetch, batches, self._threads, self._threads)
 

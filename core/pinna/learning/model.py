@@ -40,7 +40,7 @@ class Picked:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: slice) -> "Picked":
+    def __getitem__(self, rows: slice) -> Picked:
         return Picked(self.pictures, self.rows[rows])
 
 
@@ -62,7 +62,7 @@ class Minibatch:
     def __len__(self) -> int:
         return len(self.image)
 
-    def __getitem__(self, rows: slice) -> "Minibatch":
+    def __getitem__(self, rows: slice) -> Minibatch:
         per_ear = {name: getattr(self, name) for name in ("image", "depth", "parameters", "draws")}
         return replace(self, **{name: values[rows] for name, values in per_ear.items() if values is not None})
 

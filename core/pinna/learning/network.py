@@ -43,7 +43,7 @@ class Network:
         self.body = self.architecture.build(task)
 
     @classmethod
-    def of(cls, batch: Record, rig: Rig | None = None) -> "Network":
+    def of(cls, batch: Record, rig: Rig | None = None) -> Network:
         """A network from its stored form.
 
         batch: what `train` gives, or what `load` reads from its file.
@@ -54,7 +54,7 @@ class Network:
             task = Task(stored.cameras, stored.reads_depth, stored.outputs, stored.centre, find_rig(stored.rig, rig))
             network = cls(stored.architecture, task, stored.rig)
             network.restore(stored.weights, stored.normalisation)
-        except (KeyError, RuntimeError, ValueError, IndexError):
+        except KeyError, RuntimeError, ValueError, IndexError:
             raise PinnaError(f"{batch.source} is not a whole network; train it again") from None
         if not all(tensor.isfinite().all() for tensor in network.body.state_dict().values()):
             raise PinnaError(f"{batch.source} holds NaN weights; train it again")
@@ -62,11 +62,11 @@ class Network:
         return network
 
     @classmethod
-    def shipped(cls) -> "Network":
+    def shipped(cls) -> Network:
         """The cascade that comes with pinna."""
         return cls.of(read_network(SHIPPED))
 
-    def place(self, device: torch.device) -> "Network":
+    def place(self, device: torch.device) -> Network:
         """Move it to a torch device, and return it."""
         with within_memory("stop what else runs there"):
             self.body.to(device)

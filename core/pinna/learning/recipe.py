@@ -45,7 +45,7 @@ class Recipe:
         return options | flaws
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Recipe":
+    def of(cls, options: Mapping[str, Any]) -> Recipe:
         """The reverse of `options`. Those that are missing get their defaults."""
         flaws = {name: value for name, value in options.items() if name in FLAW_OPTIONS}
         others = {name: value for name, value in options.items() if name not in FLAW_OPTIONS}
@@ -57,5 +57,5 @@ class Recipe:
         return json.dumps(self.options(), default=lambda numpy_number: numpy_number.item())
 
     @classmethod
-    def from_json(cls, text: str) -> "Recipe":
+    def from_json(cls, text: str) -> Recipe:
         return cls.of(json.loads(text))

@@ -75,7 +75,7 @@ def _opened(dataset: AnyDataset) -> Iterator[Reader]:
 class _Checkpointer:
     """Keeps a run's checkpoint fresh, if it has a file and this is the process that writes."""
 
-    def __init__(self, training: "Training", output: Path | None) -> None:
+    def __init__(self, training: Training, output: Path | None) -> None:
         self._training = training
         self._path = checkpoint_of(output) if output and training.group.is_first else None
         self._saved_at = time.monotonic()
@@ -99,7 +99,7 @@ class _Checkpointer:
 
 
 def _run(
-    training: "Training", output: Path | None, note: Note, progress: Callable[[TrainingReport], object]
+    training: Training, output: Path | None, note: Note, progress: Callable[[TrainingReport], object]
 ) -> StoredNetwork:
     """To the end, or until it is stopped."""
     checkpointer = _Checkpointer(training, output)

@@ -57,7 +57,7 @@ def _grid(panels: int) -> tuple[int, int]:
     return math.ceil(panels / columns), columns
 
 
-def plot_sensitivity(path: str | Path, result: "Sensitivity") -> None:
+def plot_sensitivity(path: str | Path, result: Sensitivity) -> None:
     """Draw a panel for each measure: a curve over the settings or, for predictions, a bar for each answer.
 
     For a band, it draws the ear from three sides, coloured by how much a millimetre matters.

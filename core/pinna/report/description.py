@@ -55,7 +55,7 @@ def _command(entry: str) -> str:
         step = json.loads(entry)
         seed = "" if step["seed"] is None else f"seed {step['seed']}, "
         return f"{step['command']}  ({seed}version {step['version']})"
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         return entry
 
 

@@ -20,7 +20,7 @@ HALF_WIDTH_MM = 42
 HALF_HEIGHT_MM = 48
 
 
-def skin_figure(skin: "SkinMap", title: str) -> Figure:
+def skin_figure(skin: SkinMap, title: str) -> Figure:
     """The ear from three sides, in mm from its microphone."""
     figure = Figure(INCHES, layout="constrained")
     scale = ScalarMappable(Normalize(0, skin.change.max()), "YlOrRd")

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pinna.data.parameters import DEFAULT
 from pinna.errors import PinnaError
 from pinna.rig.template import Template, released_rig, template
 
@@ -78,3 +79,8 @@ def anatomy_of(rig: Rig) -> Template:
 def on_pinna(rig: Rig) -> np.ndarray:
     """(v,): false for the vertices of the scalp around the ear."""
     return rig.region_names[rig.regions] != "scalp"
+
+
+def canal_vertex(rig: Rig) -> int:
+    """The one that carries the microphone, at the origin of the ear frame."""
+    return int(np.linalg.norm(rig.vertices(DEFAULT), axis=1).argmin())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pinna.data.ears import SIDES, Ears
-from pinna.data.fits import Fits
+from pinna.data.fits import Fits, with_restoration
 from pinna.data.meshes import Meshes, ScanMeshes, mirrored_if_right, transformed
 from pinna.data.record import Record, Records, batches_of
 from pinna.data.views import Views
@@ -43,17 +43,24 @@ def _with_shapes(record: Record) -> Ears | Meshes:
     return (record if true_ears is None else true_ears).require(Ears, Meshes)
 
 
-def mesh(batches: Records, side: str | None = None, rig: Rig | None = None, frame: str = "scan") -> Iterator[Meshes]:
+def mesh(
+    batches: Records, side: str | None = None, rig: Rig | None = None, frame: str = "scan", restored: bool = False
+) -> Iterator[Meshes]:
     """The meshes of `Ears`, with their detail. `Meshes` pass through.
 
     `side` chooses among ears that have one, as fits do. Other ears are left ones, which "right" mirrors in y. A fit
-    lies on its scan and is in the scan's unit, unless `frame` is "ear".
+    lies on its scan and is in the scan's unit, unless `frame` is "ear". `restored` adds what `fit` judged the scanner
+    to have missed, as `head` does.
     """
     if side is not None:
         check_choice("side", side, SIDES)
     check_choice("frame", frame, ("scan", "ear"))
     found = False
     for batch in map(_with_shapes, batches_of(batches)):
+        if restored:
+            if not isinstance(batch, Fits) or batch.restoration is None:
+                raise PinnaError(f"{batch.source} has no restoration; leave out `restored`, or run `fit()` again")
+            batch = with_restoration(batch)
         if side and batch.side is not None:
             batch = batch.take(batch.side == side)
         for part in batch.parts(EARS_AT_ONCE):

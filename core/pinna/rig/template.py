@@ -62,7 +62,7 @@ class Template:
         return np.zeros(len(NAMES), bool)
 
     @cached_property
-    def skin(self) -> "Skinning":
+    def skin(self) -> Skinning:
         # Sampling needs the digest alone, and must not wait for numba.
         from pinna.rig.skinning import Skinning
 

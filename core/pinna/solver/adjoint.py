@@ -55,7 +55,8 @@ def incident_loads(
 class Adjoint:
     """For a solved band of linear elements, with a `solver` that takes a flux at every node."""
 
-    def __init__(self, band: Band, solver: Solver) -> None:
+    def __init__(self, band: Band, solver: Solver, tolerance: float = TOLERANCE) -> None:
+        self._tolerance = tolerance
         self._band = band
         self._solver = solver
         self._mass = splu(band.elements.mass.astype(complex).tocsc())
@@ -67,7 +68,7 @@ class Adjoint:
         scale = np.linalg.norm(band.weights * incident)
         if not scale:
             return incident
-        echo = band.equation(self._solver, row).solve(incident_slope / scale, band.weights, TOLERANCE)
+        echo = band.equation(self._solver, row).solve(incident_slope / scale, band.weights, self._tolerance)
         return incident - scale * band.converged(echo, row)
 
     def _slopes_at(self, row: int, incident_slope: np.ndarray, incident: np.ndarray) -> Slopes:

@@ -43,7 +43,7 @@ class Band:
     tolerance: float = sweep.TOLERANCE
 
     @classmethod
-    def planned(cls, settings: Settings, side: str, mesh: Mesh, microphone: np.ndarray) -> "Band":
+    def planned(cls, settings: Settings, side: str, mesh: Mesh, microphone: np.ndarray) -> Band:
         """With its first round, and nothing solved. The mesh is taken as it is."""
         order = local_order(mesh.vertices)
         mesh = Mesh(mesh.vertices[order], np.argsort(order)[mesh.faces[local_order(mesh.centres)]])
@@ -70,10 +70,14 @@ class Band:
         return round(growth * np.count_nonzero(self.rounds == 0))
 
     @property
+    def absorbs(self) -> np.ndarray:
+        """(n,): the nodes that have an admittance."""
+        return np.isin(self.regions, [REGIONS.index(each.region) for each in self.settings.absorbing])
+
+    @property
     def has_flux(self) -> np.ndarray:
         """(n,): the nodes of the source, and those that absorb."""
-        absorbing = [REGIONS.index(each.region) for each in self.settings.absorbing]
-        return (self.flux != 0) | np.isin(self.regions, absorbing)
+        return (self.flux != 0) | self.absorbs
 
     @property
     def distances(self) -> np.ndarray:
@@ -119,7 +123,7 @@ class Band:
             guess = self.interpolant(earlier).at(self.settings.wavenumbers(self.frequencies[[row]]))[0]
         return self.converged(self.equation(solver, row).solve(self.flux, self.weights, TOLERANCE, guess), row)
 
-    def with_solve(self, row: int, pressure: np.ndarray) -> "Band":
+    def with_solve(self, row: int, pressure: np.ndarray) -> Band:
         """A copy that has this pressure and, if that ends a round, the frequencies of the next."""
         band = replace(self, pressure=self.pressure.copy())
         band.pressure[row] = pressure

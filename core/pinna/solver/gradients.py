@@ -18,7 +18,7 @@ from pinna.geometry.normals import face_areas
 from pinna.heads.checking import checked
 from pinna.heads.derivatives import parameter_slopes
 from pinna.rig.interface import Rig
-from pinna.solver.adjoint import Adjoint, Slopes, incident_loads
+from pinna.solver.adjoint import TOLERANCE, Adjoint, Slopes, incident_loads
 from pinna.solver.bands import Band
 from pinna.solver.given import as_head
 from pinna.solver.panels import Panels
@@ -32,6 +32,7 @@ from pinna.solver.sweep import GRADIENT_TOLERANCE
 # own edges, that decides how even they are from vertex to vertex; their sum over any patch does not depend on it.
 EAR_MM = 50
 EAR_SPACING_MM = 1.0
+MOST_SLACK = 10
 _NO_AREA_MM2 = 1e-9
 
 
@@ -64,7 +65,7 @@ class ShapeGradient:
         return parameter_slopes(self.head, self.vertices, self.microphones, batches_of(ears), rig)
 
 
-class _Transfer:
+class Transfer:
     """Carries slopes from a band's faces to the vertices of the head's own `mesh`, and keeps their sums."""
 
     def __init__(self, band: Band, mesh: Mesh) -> None:
@@ -92,23 +93,26 @@ class _Transfer:
 
 
 def solved_for_gradients(
-    head: Head, settings: Settings, gradients: int, device: str, note: Note
+    head: Head, settings: Settings, gradients: int, device: str, note: Note, slack: float
 ) -> tuple[Solution, list[Adjoint]]:
     """A checked head's solution, and an adjoint for each of its bands, planned for about so many `gradients`."""
     if settings.keep_mesh:
         raise PinnaError("gradients need the graded mesh's smooth pressure; leave out `keep_mesh`")
     planned = Solution.planned(head, settings, note)
-    solution = replace(planned, bands=[replace(band, tolerance=GRADIENT_TOLERANCE) for band in planned.bands])
+    solution = replace(planned, bands=[replace(band, tolerance=slack * GRADIENT_TOLERANCE) for band in planned.bands])
     simulation = Simulation(solution, device=device, gradients=gradients)
     for _ in simulation.steps():
         pass
-    return solution, [Adjoint(band, simulation.solvers[index]) for index, band in enumerate(solution.bands)]
+    return solution, [
+        Adjoint(band, simulation.solvers[index], slack * TOLERANCE) for index, band in enumerate(solution.bands)
+    ]
 
 
 class DifferentiableHrtf:
     """Solves a head, and then gives the derivative of any loss on its `hrtf` by its shape.
 
-    The arguments are those of `hrtf()`. Each call of `gradient` takes a little less time than the solve.
+    The arguments are those of `hrtf()`. Each call of `gradient` takes less time than the solve.
+    `slack`, from 1 to 10, multiplies the tolerances, for the many steps of an optimisation.
     """
 
     def __init__(
@@ -119,13 +123,16 @@ class DifferentiableHrtf:
         positions: np.ndarray | str | Path | None = None,
         device: str = "auto",
         note: Note = warn,
+        slack: float = 1.0,
     ) -> None:
+        if not 1 <= slack <= MOST_SLACK:
+            raise PinnaError(f"`slack` is {slack:g}; give 1 to {MOST_SLACK}")
         settings = settings or Settings()
         positions = source_positions(positions)
         self._head = checked(as_head(head), ear, note)
         check_outside(self._head.mesh, positions)
 
-        self._solution, self._adjoints = solved_for_gradients(self._head, settings, 1, device, note)
+        self._solution, self._adjoints = solved_for_gradients(self._head, settings, 1, device, note, slack)
         self._spectra = spectra_at(self._solution, positions)
         self.hrtf: Hrtf = hrtf_of(self._solution, positions, self._spectra)
 
@@ -149,6 +156,6 @@ class DifferentiableHrtf:
         for band, adjoint, strengths in zip(solution.bands, self._adjoints, slope.transpose(1, 2, 0)):
             loads = incident_loads(band, frequencies_of(solution, band.side), strengths, targets)
             slopes = Slopes(*(np.sum(each, axis=0) for each in zip(*adjoint.slopes(loads))))
-            vertices += _Transfer(band, self._head.mesh).to_vertices(slopes)
+            vertices += Transfer(band, self._head.mesh).to_vertices(slopes)
             microphones[band.side] = slopes.microphone
         return ShapeGradient(self._head, vertices, microphones)

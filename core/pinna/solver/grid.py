@@ -80,7 +80,7 @@ class Grid:
     shape: np.ndarray
 
     @classmethod
-    def around(cls, points: np.ndarray, cell: float) -> "Grid":
+    def around(cls, points: np.ndarray, cell: float) -> Grid:
         extent = np.ptp(points, axis=0)
         axes = np.argsort(-extent, kind="stable")
         return cls(axes, points.min(0)[axes], cell, grid_shape(extent[axes], cell))

@@ -52,7 +52,7 @@ class GridPlan:
     thread_bytes: int
 
     @classmethod
-    def of(cls, elements: Elements, k_max: float, solves: int) -> "GridPlan":
+    def of(cls, elements: Elements, k_max: float, solves: int) -> GridPlan:
         """For about so many `solves`, at wavenumbers up to `k_max` per mm."""
         extent = np.ptp(elements.mesh.vertices, axis=0)
         wavelength = 2 * np.pi / k_max

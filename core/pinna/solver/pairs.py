@@ -29,11 +29,11 @@ class Pairs(NamedTuple):
         """(pairs,): the row of each."""
         return np.repeat(np.arange(len(self.starts) - 1, dtype=np.uint32), np.diff(self.starts))
 
-    def only(self, entries: np.ndarray) -> "Pairs":
+    def only(self, entries: np.ndarray) -> Pairs:
         """Some of them, by their ascending indices."""
         return Pairs(np.searchsorted(entries, self.starts), self.columns[entries])
 
-    def transposed_rows(self, is_wanted: np.ndarray) -> tuple["Pairs", np.ndarray]:
+    def transposed_rows(self, is_wanted: np.ndarray) -> tuple[Pairs, np.ndarray]:
         """The pairs (j, i) for the rows i that are wanted, and the indices of the pairs (i, j) that they come from."""
         rows = self.rows()
         entries = np.flatnonzero(is_wanted[rows])

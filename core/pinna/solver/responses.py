@@ -143,7 +143,7 @@ def spectra_at(solution: Solution, positions: np.ndarray) -> np.ndarray:
 def hrtf_of(solution: Solution, positions: np.ndarray, spectra: np.ndarray) -> Hrtf:
     """From what `spectra_at` gives."""
     settings = solution.settings
-    surface = "absorbing" if settings.absorbing else "rigid"
+    surface = "absorbing" if any(band.absorbs.any() for band in solution.bands) else "rigid"
     found = Hrtf(
         positions,
         sides=tuple(solution.microphones),

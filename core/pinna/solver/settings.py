@@ -1,5 +1,6 @@
 """What is asked of the solver, and the lengths and frequencies that follow from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh
-from pinna.solver.admittance import Admittance, Admittances, admittances
+from pinna.solver.admittance import USUAL, Admittance, Admittances, admittances
 
 LIMITS = {
     "rate": (44100, 192000),
@@ -39,6 +40,7 @@ class Settings:
     `keep_mesh` solves on the mesh as it is, from the face nearest the microphone, as Mesh2HRTF does.
     `admittance` lets the "skin", the "hair" or the "clothes" absorb, as in `{"skin": 0.01, "hair": (0.3, 4000)}`. Each
     has its admittance in units of the air's, from 0 to 2, and may have a corner in Hz under which it grows stiff.
+    Clothes have 0.3 unless they are named or `keep_mesh` is set, and the rest is rigid.
     """
 
     rate: int = USUAL_RATE
@@ -48,7 +50,7 @@ class Settings:
     speed: float = 346.18
     fineness: float = 1.0
     keep_mesh: bool = False
-    admittance: Admittances = ()
+    admittance: Admittances | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frequencies", tuple(map(float, self.frequencies)))
@@ -66,15 +68,16 @@ class Settings:
 
     @property
     def absorbing(self) -> tuple[Admittance, ...]:
-        """The regions that absorb."""
-        return admittances(self.admittance)
+        """The regions that absorb. A mapping adds to the usual ones, and a list, as in a stored solution, is whole."""
+        given = {} if self.admittance is None else self.admittance
+        return admittances(USUAL | dict(given) if isinstance(given, Mapping) and not self.keep_mesh else given)
 
     @property
     def top(self) -> float:
         """The highest frequency that is solved, in Hz."""
         return max(self.frequencies, default=self.highest)
 
-    def sampled_like(self, other: "Settings") -> "Settings":
+    def sampled_like(self, other: Settings) -> Settings:
         """With the other's rate and taps, on which no solve depends."""
         return replace(self, rate=other.rate, taps=other.taps)
 

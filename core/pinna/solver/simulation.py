@@ -103,7 +103,7 @@ class Simulation:
             " lower `fineness` or `highest`, or allow more memory"
         )
 
-    def _side_by_side(self, pool: ThreadPoolExecutor, indices: list[int]) -> Generator[None, None, None]:
+    def _side_by_side(self, pool: ThreadPoolExecutor, indices: list[int]) -> Generator[None]:
         """Solve some bands to their ends, and yield after each frequency."""
         solvers = {}
         for index in indices:
@@ -126,7 +126,7 @@ class Simulation:
         if self._for_gradients:
             self.solvers |= {index: shared.get() for index, shared in solvers.items()}
 
-    def _on_threads(self) -> Generator[None, None, None]:
+    def _on_threads(self) -> Generator[None]:
         """Closing it waits for the solves that are under way."""
         indices = list(self._plans)
         pool = ThreadPoolExecutor(self.threads)
@@ -137,7 +137,7 @@ class Simulation:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def _on_workers(self, workers: Workers) -> Generator[None, None, None]:
+    def _on_workers(self, workers: Workers) -> Generator[None]:
         """With a task for each ear, since its set-up costs as much as several frequencies."""
         index_of = {
             workers.executor.submit(
@@ -149,7 +149,7 @@ class Simulation:
             self._bands[index_of[future]] = future.result()
             yield
 
-    def steps(self) -> Generator[None, None, None]:
+    def steps(self) -> Generator[None]:
         """Fill in the solution's bands, and yield whenever they have grown. Closing it stops."""
         steps = self._on_workers(self._workers) if self._workers else self._on_threads()
         with closing(steps), within_memory("lower `fineness` or `highest`"):

@@ -1,8 +1,7 @@
 """Where on an ear a millimetre matters, for a band of frequencies.
 
 The measure at a place is the RMS change of the directional transfer function in dB, over directions and frequencies, if
-the skin there swells by a Gaussian bump 1 mm high. Each direction would take an adjoint solve of its own. But a loss
-that sums their levels with random signs has that RMS as the RMS of its derivative, as in Hutchinson's estimator.
+the skin there swells by a Gaussian bump 1 mm high.
 """
 
 from dataclasses import dataclass
@@ -13,17 +12,15 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from pinna.aliases import Note, Row
-from pinna.data.directions import cartesian, named_grid, unit_vectors
+from pinna.data.directions import named_grid, unit_vectors
 from pinna.data.head import Head
 from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh
 from pinna.geometry.normals import vertex_normals
 from pinna.geometry.topology import compact
 from pinna.heads.checking import checked
-from pinna.solver.adjoint import incident_loads
-from pinna.solver.gradients import solved_for_gradients
 from pinna.solver.panels import Panels
-from pinna.solver.responses import spectra_at
+from pinna.solver.probing import Probes
 from pinna.solver.settings import FREQUENCY_LIMITS_HZ, Settings
 
 BUMP_SD_MM = 2.0
@@ -108,24 +105,12 @@ def skin_map(head: Head, band: tuple[float, float], side: str, seed: int, note: 
     frequencies = _frequencies(band)
     head = checked(head, side, note)
     draws = ceil(SOLVES / len(frequencies))
-    solution, (adjoint,) = solved_for_gradients(head, Settings(frequencies=tuple(frequencies)), draws, "auto", note)
-    (solved,) = solution.bands
+    probes = Probes(head, Settings(frequencies=tuple(frequencies)), draws, note)
     positions = _sources(side)
-
-    # The level 10 log₁₀ |H|² changes by (20 / ln 10) Re(conj(H) δH) / |H|².
-    spectra = spectra_at(solution, positions)[:, 0].T
-    power = np.abs(spectra) ** 2
-    by_level = 20 / np.log(10) * spectra / np.maximum(power, NOTCH_DEPTH * power.mean(1, keepdims=True))
+    slopes = probes.slopes(positions, np.full(len(positions), 1 / len(positions)), NOTCH_DEPTH, seed)
 
     microphone = head.microphones[side]
     ear = compact(head.mesh.vertices, head.mesh.faces[np.linalg.norm(head.mesh.centres - microphone, axis=1) < EAR_MM])
-    bumps = _bumps(ear, solved.elements.panels)
-    random = np.random.default_rng(seed)
-    changes = []
-    for _ in range(draws):
-        signs = random.choice([-1.0, 1.0], spectra.shape)
-        signs -= signs.mean(1, keepdims=True)  # what all directions share is no cue
-        strengths = by_level * signs / np.sqrt(len(positions))
-        loads = incident_loads(solved, frequencies, strengths, 1000 * cartesian(positions))
-        changes += [bumps @ slopes.outward for slopes in adjoint.slopes(loads)]
+    bumps = _bumps(ear, probes.band.elements.panels)
+    changes = [bumps @ each.outward for each in slopes]
     return SkinMap(ear, np.sqrt(np.mean(np.square(changes), axis=0)), side, microphone, (band[0], band[1]))

@@ -40,7 +40,7 @@ class Solution:
     solver: str = field(default_factory=solver_name)
 
     @classmethod
-    def planned(cls, head: Head, settings: Settings, note: Note = warn) -> "Solution":
+    def planned(cls, head: Head, settings: Settings, note: Note = warn) -> Solution:
         """The meshes for a checked head, with nothing solved."""
         bands = planned_bands(head, settings, note)
         return cls(head.name, head.mesh.vertices, settings, head.microphones, bands, head.history)
@@ -69,7 +69,7 @@ class Solution:
     def bands_of(self, side: str) -> list[Band]:
         return [band for band in self.bands if band.side == side]
 
-    def unsolved(self) -> "Solution":
+    def unsolved(self) -> Solution:
         """Each ear's finest mesh, for the present solver to fill in."""
         bands = [
             Band.planned(self.settings, side, self.bands_of(side)[-1].mesh, microphone)
@@ -77,11 +77,11 @@ class Solution:
         ]
         return replace(self, bands=bands, solver=solver_name())
 
-    def sampled_like(self, settings: Settings) -> "Solution":
+    def sampled_like(self, settings: Settings) -> Solution:
         """For responses with the rate and the taps of these settings."""
         return replace(self, settings=self.settings.sampled_like(settings))
 
-    def only(self, ear: str) -> "Solution":
+    def only(self, ear: str) -> Solution:
         """That of the "left" or the "right" ear, or for "both" all that it has."""
         if ear == "both":
             return self
@@ -102,11 +102,11 @@ class Solution:
         )
 
     @classmethod
-    def of(cls, record: Record) -> "Solution":
+    def of(cls, record: Record) -> Solution:
         """The reverse of `batch`."""
         stored = record.require(StoredSolution)
         try:
-            settings = Settings(**json.loads(stored.settings))
+            settings = Settings(**{"admittance": ()} | json.loads(stored.settings))  # version 1 has none
             solution = cls(
                 name=str(stored.id[0]),
                 head_vertices=stored.head,
@@ -117,7 +117,7 @@ class Solution:
                 solver=stored.solver or UNNAMED,
             )
             is_whole = solution._has_every_frequency()
-        except (ArithmeticError, LookupError, PinnaError, TypeError, ValueError):
+        except ArithmeticError, LookupError, PinnaError, TypeError, ValueError:
             is_whole = False
         if not is_whole:
             raise PinnaError(f"{record.source} is not a whole surface solution; solve the head again")

@@ -78,7 +78,7 @@ class Experiment:
             return read_sofa(path, ignore)
         self.progress(f"solving {name}")
         left_ear = ear.as_type(Ears, id=np.array([name]), side=None, history=())
-        smooth_head = head([left_ear], rig=self.rig, note=ignore)
+        smooth_head = head([left_ear], rig=self.rig, note=ignore, as_scanned=True)
         solved = _with_mirror_image(hrtf(smooth_head, settings, "left", note=self.note))
         if path:
             write_sofa(path, solved)

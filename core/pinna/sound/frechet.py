@@ -28,15 +28,15 @@ class Moments:
     outer: np.ndarray
 
     @classmethod
-    def of(cls, embeddings: np.ndarray) -> "Moments":
+    def of(cls, embeddings: np.ndarray) -> Moments:
         """Of (frames, d)."""
         return cls(len(embeddings), embeddings.sum(0), embeddings.T @ embeddings)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(self.count + other.count, self.total + other.total, self.outer + other.outer)
 
     @staticmethod
-    def pooled(parts: Sequence["Moments"]) -> "Moments":
+    def pooled(parts: Sequence[Moments]) -> Moments:
         return sum(parts[1:], parts[0])
 
     def mean(self) -> np.ndarray:
@@ -76,7 +76,7 @@ class Embedder:
             self._extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
             model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
             self.rate = int(self._extractor.sampling_rate)
-        except (OSError, ValueError, AttributeError):
+        except OSError, ValueError, AttributeError:
             raise PinnaError(
                 f"cannot load {name} as an audio model; check the name and the network, or give a folder"
             ) from None

@@ -131,7 +131,7 @@ class Gram:
     accumulated: np.ndarray  # for AGM
 
     @classmethod
-    def of(cls, matrix: np.ndarray) -> "Gram":
+    def of(cls, matrix: np.ndarray) -> Gram:
         lows = matrix.min(0)
         ranges = matrix.max(0) - lows
         return cls(

@@ -46,7 +46,7 @@ class Features:
     rate: int
     channels: list[dict[str, Any]]
 
-    def for_pooling(self) -> "Features":
+    def for_pooling(self) -> Features:
         """With only what `Metrics.pooled` takes, which is a small part of the memory."""
         return replace(self, channels=[{"moments": channel.get("moments")} for channel in self.channels])
 

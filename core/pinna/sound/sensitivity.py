@@ -49,7 +49,7 @@ class Subject(Enum):
     SKIN = auto()
 
     @classmethod
-    def of(cls, subject: object, band: object = None) -> "Subject":
+    def of(cls, subject: object, band: object = None) -> Subject:
         """A `band` asks for the skin's map. A file or a folder goes before a texture of the same name."""
         if band is not None:
             return cls.SKIN
@@ -88,7 +88,7 @@ class Sensitivity:
     distances: Table
     correlations: Table | None = None
     means: Table | None = None
-    skin: "SkinMap | None" = None
+    skin: SkinMap | None = None
 
     @property
     def sections(self) -> list[Table]:
@@ -104,7 +104,7 @@ def _ranks_of(given: GivenRanks, settings: Sequence[float]) -> Ranks | None:
     return read_ranks(Path(given), settings)
 
 
-def _batches(stored: Stored, rig: "Rig | None" = None) -> Iterable[Record]:
+def _batches(stored: Stored, rig: Rig | None = None) -> Iterable[Record]:
     if isinstance(stored, str | Path):
         from pinna.exchange.reading import read
 
@@ -144,13 +144,13 @@ def _measures_in(row: Row) -> tuple[str, ...]:
     return tuple(name for name, value in row.items() if isinstance(value, float) and name != "setting")
 
 
-def _rows_of(trials: Sequence["Trial"], experiment: "Experiment") -> list[Row]:
+def _rows_of(trials: Sequence[Trial], experiment: Experiment) -> list[Row]:
     if experiment.folder:
         experiment.folder.mkdir(exist_ok=True)
     return [row for trial in trials for row in experiment.rows(trial)]
 
 
-def _base_ear(base: Stored | None, rig: "Rig | None") -> Ears:
+def _base_ear(base: Stored | None, rig: Rig | None) -> Ears:
     from pinna.rig.interface import matching_rig
     from pinna.sound.trials import undeformed
 
@@ -161,7 +161,7 @@ def _base_ear(base: Stored | None, rig: "Rig | None") -> Ears:
     return ear
 
 
-def _of_sweep(trial: "Trial", experiment: "Experiment", ranks: GivenRanks) -> Sensitivity:
+def _of_sweep(trial: Trial, experiment: Experiment, ranks: GivenRanks) -> Sensitivity:
     settings = [answer.setting for answer in trial.answers if answer.setting is not None]
     mean_ranks = _ranks_of(ranks, [0, *settings])
     rows = _rows_of([trial], experiment)
@@ -187,7 +187,7 @@ def _means_by_answer(rows: Sequence[Row]) -> list[Row]:
     return means
 
 
-def _of_predictions(trials: Sequence["Trial"], experiment: "Experiment") -> Sensitivity:
+def _of_predictions(trials: Sequence[Trial], experiment: Experiment) -> Sensitivity:
     rows = _rows_of(trials, experiment)
     return Sensitivity(
         title=f"mean of {len(trials)}",
@@ -197,9 +197,7 @@ def _of_predictions(trials: Sequence["Trial"], experiment: "Experiment") -> Sens
     )
 
 
-def _of_skin(
-    subject: Any, band: tuple[float, float], side: str, seed: int, rig: "Rig | None", note: Note
-) -> Sensitivity:
+def _of_skin(subject: Any, band: tuple[float, float], side: str, seed: int, rig: Rig | None, note: Note) -> Sensitivity:
     from pinna.heads.making import head
     from pinna.solver.given import as_head
     from pinna.solver.skin_map import skin_map
@@ -240,7 +238,7 @@ def sensitivity(
     keep: str | Path | None = None,
     band: tuple[float, float] | None = None,
     side: str = "left",
-    rig: "Rig | None" = None,
+    rig: Rig | None = None,
     progress: Status = ignore,
     note: Note = warn,
 ) -> Sensitivity:

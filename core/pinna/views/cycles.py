@@ -46,7 +46,7 @@ def _shoot(blender: Blender, cameras: Cameras, path: Path) -> Pictures:
 
 @dataclass(frozen=True)
 class Cycles:
-    """Blender's path tracer, as the `engine` of `render`. It needs the extra 'blender'.
+    """Blender's path tracer, as the `engine` of `render`. It needs Blender's module.
 
     `lighting` is "camera" for a lamp at the camera, or "area" for BezierPPM's fixed one.
     `samples` are for each pixel. Light from the camera is direct alone, so it has no noise at its default of 1.

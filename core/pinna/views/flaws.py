@@ -80,7 +80,7 @@ class Flaws:
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
-    def some(self, random: np.random.Generator) -> "Flaws":
+    def some(self, random: np.random.Generator) -> Flaws:
         """About half of these flaws, each in a random part of its amount."""
         return Flaws(**{name: amount * max(random.uniform(-1, 1), 0) for name, amount in vars(self).items()})
 

@@ -1,5 +1,4 @@
 import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +6,7 @@ import pytest
 
 import pinna
 from pinna.blender.rig import BlendRig
+from pinna.blender.session import blender_python
 from pinna.data.parameters import DEFAULT, NAMES, POSE
 from pinna.rig.channels import KEY_LABELS, to_channels, to_parameters
 
@@ -14,7 +14,7 @@ from pinna.rig.channels import KEY_LABELS, to_channels, to_parameters
 def edited(blend, target, statement):
     script = f"import bpy; bpy.ops.wm.open_mainfile(filepath={str(blend)!r}); o = bpy.data.objects; {statement}"
     subprocess.run(
-        [sys.executable, "-c", f"{script}; bpy.ops.wm.save_as_mainfile(filepath={str(target)!r})"], check=True
+        [blender_python(), "-c", f"{script}; bpy.ops.wm.save_as_mainfile(filepath={str(target)!r})"], check=True
     )
     return BlendRig(target)
 
