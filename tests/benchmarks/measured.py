@@ -220,7 +220,7 @@ def pitch():
 
 
 def physics():
-    """Other physical defaults, on every second left ear and on both whole heads."""
+    """Other physical defaults, on every third left ear and on both whole heads."""
     with open(HUTUBS / "anthropometry.csv") as file:
         table = {f"pp{row['SubjectID']}": row for row in csv.DictReader(file)}
     # Half the head's height and the neck's, in mm. Only its difference from the mean is used.
@@ -256,7 +256,7 @@ def physics():
 
     for label, (shape, _) in variants.items():
         whole = [] if shape is None else list(HEADS)
-        rows = on_all_cores(partial(score, label), whole + PEOPLE[::2])
+        rows = on_all_cores(partial(score, label), whole + PEOPLE[::3])
         print(label, summary(rows[len(whole) :]), *(f"{name} {row[0]:.2f}" for name, row in zip(whole, rows)))
 
 

@@ -10,6 +10,7 @@ from pinna.fitting.fitted import Fit
 from pinna.geometry.mesh import Mesh
 from pinna.restoration.controls import controls_of
 from pinna.restoration.network import Restorer
+from pinna.restoration.plug import plug
 from pinna.restoration.relief import Relief
 from pinna.rig.template import Template, template
 
@@ -23,5 +24,7 @@ def valid_displacement(rig: Template, relief: Relief, moves: np.ndarray, shift: 
 def restored(ear: Fit, restorer: Restorer) -> Fit:
     """A fit of the restorer's rig at its true scale, with its `restoration`."""
     rig = template(restorer.rig)
-    relief = Relief(Mesh(ear.vertices(), rig.faces))
-    return replace(ear, restoration=valid_displacement(rig, relief, *restorer.moves(relief)))
+    vertices = ear.vertices()
+    plugging = mended(surface_of(rig), vertices, plug(Mesh(vertices, rig.faces.astype(np.int64)), controls_of(rig)))
+    relief = Relief(Mesh(vertices + plugging, rig.faces))
+    return replace(ear, restoration=plugging + valid_displacement(rig, relief, *restorer.moves(relief)))

@@ -18,7 +18,7 @@ from pinna.geometry.mesh import Mesh, for_libigl
 from pinna.geometry.resurfacing import grid_around, zero_level
 
 LIMITS_MM = {"width": (250, 620), "drop": (100, 260)}
-MID_SHOULDER_MM = 140  # from the median plane, where the drop is measured
+MID_SHOULDER = 0.3  # of the width, from the median plane: the drop is measured there
 SLOPE = 0.42
 CENTRE_X_MM = -25.0
 HALF_DEPTH_MM = 90.0
@@ -49,6 +49,11 @@ class Shoulders:
             if not low <= getattr(self, name) <= high:
                 raise PinnaError(f"`shoulder_{name}` is {getattr(self, name):g}; give {low} to {high} mm")
 
+    @property
+    def chest_level(self) -> float:
+        """z₀, for which ρ is 1 at the top of mid-shoulder."""
+        return -self.drop - SHOULDER_HEIGHT_MM * (1 - (2 * MID_SHOULDER) ** SQUARE_POWER) ** (1 / ROUND_POWER)
+
 
 def has_torso(skull: Mesh) -> bool:
     below_jaw = skull.vertices[skull.vertices[:, 2] < JAW_MM, 1]
@@ -62,8 +67,9 @@ def _smooth_minimum(a: np.ndarray, b: np.ndarray, fillet: float) -> np.ndarray:
 def _to_torso(nodes: np.ndarray, shoulders: Shoulders) -> np.ndarray:
     """The signed distance of a grid's nodes, to first order: (ρ − 1) / |∇ρ|."""
     x, y, z = np.moveaxis(nodes, -1, 0)
-    above_chest = z + shoulders.drop + SHOULDER_HEIGHT_MM
-    height = np.where(above_chest > 0, SHOULDER_HEIGHT_MM - SLOPE * (np.abs(y) - MID_SHOULDER_MM), CHEST_HEIGHT_MM)
+    above_chest = z - shoulders.chest_level
+    beyond_middle = np.abs(y) - MID_SHOULDER * shoulders.width
+    height = np.where(above_chest > 0, SHOULDER_HEIGHT_MM - SLOPE * beyond_middle, CHEST_HEIGHT_MM)
     powers = np.abs((x - CENTRE_X_MM) / HALF_DEPTH_MM) ** ROUND_POWER + np.abs(above_chest / height) ** ROUND_POWER
     rho = (powers + np.abs(2 * y / shoulders.width) ** SQUARE_POWER) ** (1 / ROUND_POWER)
     steepness = np.linalg.norm(np.gradient(rho, VOXEL_MM), axis=0)
@@ -89,7 +95,7 @@ def _to_skull(nodes: np.ndarray, skull: Mesh) -> np.ndarray:
 
 def with_torso(skull: Mesh, shoulders: Shoulders) -> Mesh:
     """One new, closed surface around a closed `skull`, its neck and its shoulders."""
-    bottom = -shoulders.drop - SHOULDER_HEIGHT_MM - CHEST_HEIGHT_MM
+    bottom = shoulders.chest_level - CHEST_HEIGHT_MM
     corners = [(CENTRE_X_MM + side * HALF_DEPTH_MM, side * shoulders.width / 2, bottom) for side in (-1, 1)]
     nodes = grid_around(np.vstack([skull.vertices, corners]), VOXEL_MM)
     body = _smooth_minimum(_to_neck(nodes, shoulders), _to_torso(nodes, shoulders), SHOULDER_FILLET_MM)

@@ -36,7 +36,7 @@ class Controls:
     """Of a `rig`. The control at the canal comes first.
 
     - `free` (v,): 0 at the rim, and 1 where the skin may move.
-    - `is_outer` (v,): the pinna, less its back.
+    - `is_outer` (v,): the pinna, less its back. `is_tragus` (v,) marks that region.
     - `by_anchor` (c, a) and `by_control` (a, c): weighted means, over the anchors near a control and the reverse.
     - `near_canal` (m,): the controls at which the microphone may lie, with their `canal_prior` (m,) as a logarithm.
     """
@@ -46,6 +46,7 @@ class Controls:
         vertices, faces = self.rest.vertices, self.rest.faces
         self.canal = canal_vertex(rig)
         self.is_outer = ~np.isin(rig.region_names[rig.regions], ["back", "scalp"])
+        self.is_tragus = rig.region_names[rig.regions] == "tragus"
         from_rim = cKDTree(vertices[igl.boundary_loop(faces)]).query(vertices)[0]
         self.free = np.interp(from_rim, RIM_MM, [0, 1])
 

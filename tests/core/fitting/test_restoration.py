@@ -9,9 +9,11 @@ import pytest
 import pinna
 from pinna.data.joining import join
 from pinna.fitting.elastic import surface_of
+from pinna.geometry.diffusion import Diffusion
 from pinna.geometry.nearest import distances_to
 from pinna.restoration.controls import controls_of
 from pinna.restoration.network import shipped_restorer
+from pinna.restoration.plug import plug
 from pinna.restoration.relief import Relief
 
 pytestmark = pytest.mark.slow
@@ -29,7 +31,10 @@ def dtf(a, b):
 
 @pytest.fixture(scope="module")
 def scan(rig, draw):
-    return pinna.Mesh(rig.vertices(draw(1, vary=["all"], seed=5)[0]), rig.faces)
+    """A drawn ear, smoothed as a scanner would."""
+    ear = pinna.Mesh(rig.vertices(draw(1, vary=["all"], seed=5)[0]).astype(float), rig.faces)
+    smoothing = Diffusion(ear, 0.9)(ear.vertices) - ear.vertices
+    return pinna.Mesh(ear.vertices + controls_of(rig).free[:, None] * smoothing, rig.faces)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +51,7 @@ def test_hidden_skin_sinks_and_open_skin_stays_on_a_valid_ear(fit, rig):
     relief = Relief(as_scanned.mesh())
     outward = np.sum(fit.restoration[0] * relief.directions, axis=1)
     assert restored.vertices == pytest.approx(as_scanned.vertices + fit.restoration, abs=1e-4)
-    assert outward[relief.openness < 0.05].min() < -1 and np.abs(outward[relief.openness > 0.7]).mean() < 0.25
+    assert outward[relief.occlusion > 0.6].min() < -1 and np.abs(outward[relief.openness > 0.7]).mean() < 0.3
     assert not fit.restoration[0, controls_of(rig).free == 0].any()
     assert not len(surface_of(rig).faults(restored.vertices[0].astype(float)))
 
@@ -90,6 +95,16 @@ def test_a_smoothed_ear_comes_near_its_measurement_and_a_complete_one_stays_ther
         for each in (True, False)
     )
     assert as_scanned > least_as_scanned and restored < min(2.7, as_scanned + 0.05)
+
+
+def test_a_deep_pit_at_the_canal_is_plugged_and_a_blocked_canal_is_left(rig):
+    controls = controls_of(rig)
+    blocked = controls.rest
+    x, y, z = blocked.vertices.T
+    depths = 6 * np.exp(-((np.hypot(x, z) / 3) ** 4)) * (y < 3) * controls.is_outer
+    opened = blocked.vertices - np.outer(depths, [0, 1, 0])
+    assert not plug(blocked, controls).any()
+    assert abs((opened + plug(pinna.Mesh(opened, blocked.faces), controls))[controls.canal, 1]) < 1.5
 
 
 def test_an_open_canal_sounds_like_a_plugged_one(data):

@@ -17,7 +17,7 @@ def test_shoulders_have_their_measurements_and_leave_the_head_as_it_was(bust):
     bare = pinna.head(pinna.sample(1))
     _, y, z = bust.mesh.vertices.T
     assert pinna.is_valid_solid(bust.mesh) and has_torso(bust.mesh) and not has_torso(bare.mesh)
-    assert np.ptp(y) == pytest.approx(420, abs=1) and z[np.abs(y - 140) < 1.5].max() == pytest.approx(-175, abs=2)
+    assert np.ptp(y) == pytest.approx(420, abs=1) and z[np.abs(y - 0.3 * 420) < 1.5].max() == pytest.approx(-175, abs=2)
     assert bust.microphones["left"] == pytest.approx(bare.microphones["left"])
     assert distances_to(bust.mesh, bare.mesh.vertices[bare.mesh.vertices[:, 2] > 0], surface=True).max() < 0.3
 
