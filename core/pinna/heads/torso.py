@@ -17,7 +17,7 @@ from pinna.errors import PinnaError
 from pinna.geometry.mesh import Mesh, for_libigl
 from pinna.geometry.resurfacing import grid_around, zero_level
 
-LIMITS_MM = {"width": (250, 620), "drop": (100, 260)}
+LIMITS_MM = {"width": (280, 620), "drop": (100, 260)}
 MID_SHOULDER = 0.3  # of the width, from the median plane: the drop is measured there
 SLOPE = 0.42
 CENTRE_X_MM = -25.0

@@ -1,7 +1,7 @@
 """Plugs an open canal at its entrance, where measurements have their microphone.
 
 A fit can follow an open canal's walls for some mm. The entrance is where the concha becomes too narrow for a ball that
-is a little wider than a canal. So that ball is let down as far as it goes, and the pit under it is spanned by skin.
+is a little wider than a canal. So that ball is let down as far as it goes, and a membrane spans the pit under it.
 """
 
 import igl
@@ -18,7 +18,6 @@ STEP_MM, BESIDE_MM, ABOVE_MM = 0.3, 3.0, 14.0
 IN_CONCHA_MM = 3.0  # under the tragus; a ball that stops higher up has met a narrow concha, and no canal
 CANAL_MM = 9  # at rest, the pit's skin lies within this of the canal
 SHALLOW_MM, DEEP_MM = 1.2, 2.0  # a pit under the first is a plugged canal's own, and one over the second is filled
-UNDER_MM = 0.15  # skin that lies further under the ball belongs to the pit
 
 
 def _lowest_ball(ear: Mesh, canal: np.ndarray) -> np.ndarray | None:
@@ -38,16 +37,13 @@ def plug(ear: Mesh, controls: Controls) -> np.ndarray:
     centre = _lowest_ball(ear, vertices[controls.canal])
     if centre is None or centre[1] > vertices[controls.is_tragus, 1].max() - IN_CONCHA_MM:
         return np.zeros_like(vertices)
-    x, y, z = (vertices - centre).T
-    under_ball = np.where(np.hypot(x, z) < BALL_MM, -y - np.sqrt(np.maximum(BALL_MM**2 - x**2 - z**2, 0)), 0)
-    share = np.interp(under_ball[controls.canal], [SHALLOW_MM, DEEP_MM], [0, 1])
+    depths = centre[1] - BALL_MM - vertices[:, 1]
+    share = np.interp(depths[controls.canal], [SHALLOW_MM, DEEP_MM], [0, 1])
     if not share:
         return np.zeros_like(vertices)
 
     is_near = lengths(rest.vertices - rest.vertices[controls.canal]) < CANAL_MM
-    in_pit = is_near & controls.is_outer & (under_ball > UNDER_MM)
+    in_pit = is_near & controls.is_outer & (depths > 0)
     held = np.flatnonzero(~in_pit)
     spanned = igl.harmonic(rest.vertices, rest.faces, held, vertices[held], 1)
-    radii = lengths(spanned - centre)
-    on_ball = centre + (spanned - centre) * np.maximum(BALL_MM / radii, 1)[:, None]
-    return share * in_pit[:, None] * (on_ball - vertices)
+    return share * in_pit[:, None] * (spanned - vertices)

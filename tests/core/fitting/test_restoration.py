@@ -97,14 +97,17 @@ def test_a_smoothed_ear_comes_near_its_measurement_and_a_complete_one_stays_ther
     assert as_scanned > least_as_scanned and restored < min(2.7, as_scanned + 0.05)
 
 
-def test_a_deep_pit_at_the_canal_is_plugged_and_a_blocked_canal_is_left(rig):
+def test_a_canal_of_any_depth_is_plugged_at_the_same_level_and_only_once(rig):
     controls = controls_of(rig)
-    blocked = controls.rest
-    x, y, z = blocked.vertices.T
-    depths = 6 * np.exp(-((np.hypot(x, z) / 3) ** 4)) * (y < 3) * controls.is_outer
-    opened = blocked.vertices - np.outer(depths, [0, 1, 0])
-    assert not plug(blocked, controls).any()
-    assert abs((opened + plug(pinna.Mesh(opened, blocked.faces), controls))[controls.canal, 1]) < 1.5
+    x, y, z = controls.rest.vertices.T
+    tube = np.outer(np.exp(-((np.hypot(x, z) / 3) ** 4)) * (y < 3) * controls.is_outer, [0, -1, 0])
+    levels = []
+    for depth in (2, 8):
+        opened = replace(controls.rest, vertices=controls.rest.vertices + depth * tube)
+        plugged = replace(opened, vertices=opened.vertices + plug(opened, controls))
+        levels.append(plugged.vertices[controls.canal, 1])
+        assert not plug(plugged, controls).any()
+    assert np.ptp(levels) < 1 and min(levels) > -1
 
 
 def test_an_open_canal_sounds_like_a_plugged_one(data):
