@@ -32,7 +32,7 @@ signatures = {
         single(3),
     ),
     kernels._draw_faces: (single(3), single(2, types.int32), single(3, types.int32)),
-    kernels._unpack: (single(1, types.int32), single(1, types.uint8), single(1, types.int16)),
+    kernels._unpack: (single(1, types.int32), single(1, types.uint8), single(1, types.uint16)),
 }
 listings = [cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0] for kernel, signature in signatures.items()]
 print(sum(".target sm_90" in listing for listing in listings), "kernels")

@@ -22,7 +22,7 @@ SECTIONS = {
     "Shapes and statistics": ("geometry", "metrics", "report.score_table"),
     "Views": ("views", "data.cameras"),
     "Networks": ("learning",),
-    "Scans": ("fitting",),
+    "Scans": ("fitting", "restoration"),
     "Heads and HRTFs": ("heads", "solver", "judging", "data.hrtf", "data.head", "data.directions"),
     "Sound": ("sound", "data.sound"),
     "Descriptions and pictures": ("report",),

@@ -64,6 +64,7 @@ from .report.description import describe as describe
 from .report.drawing import draw as draw
 from .report.fits import plot_fits as plot_fits
 from .report.score_table import score as score
+from .restoration.network import Restorer as Restorer
 from .rig.anthropometry import measure as measure
 from .rig.anthropometry import measurements as measurements
 from .rig.listing import parameter_table as parameter_table

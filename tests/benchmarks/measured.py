@@ -13,19 +13,14 @@ import warnings
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import trimesh
+from loky import get_reusable_executor
 from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
 import pinna
-from pinna.calibration.rounds import on_all_cores as on_workers
-from pinna.data.directions import interaural
-from pinna.geometry.point_sampling import sample_surface
-from pinna.judging.directional import direction_weights
-from pinna.restoration.network import SHIPPED, Restorer
 
 DATA, WORK = map(Path, sys.argv[1:3])
 HUTUBS, KEPT = DATA / "people/hutubs", WORK / "scored"
@@ -48,15 +43,15 @@ def on_all_cores(job, items):
         with warnings.catch_warnings(action="ignore"):
             return job(item)
 
-    return on_workers(quietly, items)
+    return list(get_reusable_executor(env={"LOKY_MAX_CPU_COUNT": "1", "OPENBLAS_NUM_THREADS": "1"}).map(quietly, items))
 
 
 def fitted(name, scan, person=None, **options):
     """`scan` gives the mesh. The shipped restorer has learnt from neither FABIAN nor P0039."""
     if not (path := KEPT / f"{name}.h5").exists():
-        restorer = Restorer.load(SHIPPED if person in (None, FABIAN) else WORK / f"without-{person}.h5")
-        with patch("pinna.fitting.scans.shipped_restorer", lambda: restorer):
-            pinna.write(path, [pinna.fit_batch(pinna.fit(mesh := scan(), **options), mesh, name)])
+        restorer = None if person in (None, FABIAN) else pinna.Restorer.load(WORK / f"without-{person}.h5")
+        mesh = scan()
+        pinna.write(path, [pinna.fit_batch(pinna.fit(mesh, restorer=restorer, **options), mesh, name)])
     return pinna.load(path)
 
 
@@ -148,7 +143,7 @@ def photographed(scan):
     """A cloud of what three cameras beside the head see, with 0.3 mm of noise."""
     import igl
 
-    points = sample_surface(scan.vertices, scan.faces, 40_000)[0]
+    points = np.array(trimesh.sample.sample_surface(trimesh.Trimesh(scan.vertices, scan.faces), 40_000, seed=0)[0])
     mesh, tree = (scan.vertices.astype(float), scan.faces.astype(np.int64)), igl.AABB()
     tree.init(*mesh)
     seen = np.zeros(len(points), bool)
@@ -265,9 +260,11 @@ def median_plane(path):
     hrtf = pinna.read_sofa(path).of_sides(("left",))
     hertz = np.geomspace(2000, 16000, 150)
     levels = 20 * np.log10(np.abs(hrtf.spectra(hertz)[:, 0]))
-    levels -= direction_weights(hrtf)[:, 0] @ levels
-    lateral, polar = interaural(hrtf.positions)
-    shown = np.flatnonzero((np.abs(lateral) < 0.1) & (polar >= -45) & (polar <= 225))
+    azimuth, elevation = np.radians(hrtf.positions[:, :2].T)
+    x, y, z = np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)
+    levels -= levels[(y > -0.18) & (z > -0.71)].mean(0)
+    polar = (np.degrees(np.arctan2(z, x)) + 90) % 360 - 90
+    shown = np.flatnonzero((np.abs(y) < 1e-3) & (polar >= -45) & (polar <= 225))
     shown = shown[np.unique(polar[shown].round(), return_index=True)[1]]
     return hertz / 1000, polar[shown], levels[shown]
 

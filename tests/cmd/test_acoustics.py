@@ -45,7 +45,7 @@ def test_a_new_rate_or_length_needs_no_new_solve(shell, solved):
 def test_regions_absorb(shell, solved):
     line = f"pinna hrtf {solved}/head.h5 --frequencies 2000 --fineness 0.6 --ear left --grid median"
     shell(f"{line} --admittance hair=0.5,1000 --admittance skin=0.01")
-    assert '[["skin", 0.01, 0.0], ["hair", 0.5, 1000.0]]' in shell("pinna show hrtf.surface.h5")
+    assert '[["skin", 0.01, 0.0], ["hair", 0.5, 1000.0], ["clothes", 0.3, 0.0]]' in shell("pinna show hrtf.surface.h5")
     shell.refuses(f"{line} --admittance fur=1 --force", "skin, hair")
     assert "numbers" in shell.run(f"{line} --admittance hair --force").stderr
     shell.refuses(f"{line} --admittance hair=1 --mesh2hrtf project", "rigid")

@@ -16,7 +16,7 @@ from pinna.fitting.scale import ears_and_unit, ears_at_any_scale, pinna_height
 from pinna.fitting.seating import Angles, head_axes
 from pinna.geometry.mesh import Mesh
 from pinna.parallel import one_blas_thread, ordered_map
-from pinna.restoration.network import shipped_restorer
+from pinna.restoration.network import Restorer, shipped_restorer
 from pinna.rig.interface import Rig, anatomy_of, default_rig, matching_rig
 
 
@@ -46,8 +46,7 @@ def _note_guesses(ear: Fit, name: str, note: Note) -> None:
         note(f"assumed how the {ear.side} ear of {name} sits on its head; give `rotation` and `flare` if you know them")
 
 
-def _restored(fits: list[Fit], note: Note) -> list[Fit]:
-    restorer = shipped_restorer()
+def _restored(fits: list[Fit], restorer: Restorer, note: Note) -> list[Fit]:
     if fits[0].rig != restorer.rig:
         note(f"left the ears as scanned, since only those of the rig {restorer.rig} can be restored")
         return fits
@@ -68,6 +67,7 @@ def fit(
     note: Note = warn,
     *,
     keep_pitch: bool = False,
+    restorer: Restorer | None = None,
 ) -> list[Fit]:
     """Find the ears in a mesh or point cloud of any pose, and fit the model to them. Left comes before right.
 
@@ -81,6 +81,7 @@ def fit(
     - `name`: what messages call the scan.
     - `note`: hears which scale and angles were assumed, and what the scan lacks.
     - `keep_pitch`: whether a whole head is level in the scan's own axes. By default its face gives its pitch.
+    - `restorer`: one that you have learnt yourself, in place of the shipped one.
     """
     check_options(side, units, ear_height)
     rig = rig or default_rig()
@@ -111,7 +112,7 @@ def fit(
     for ear in fits:
         _note_guesses(ear, name, note)
     fits = [rescaled(ear, factor) for ear in fits]
-    return _restored(fits, note) if detail else fits
+    return _restored(fits, restorer or shipped_restorer(), note) if detail else fits
 
 
 def fit_batch(fits: list[Fit], scan: Mesh, stem: str, rig: Rig | None = None) -> Fits:

@@ -64,6 +64,7 @@ class Restorer:
 
     @classmethod
     def load(cls, path: Path) -> Restorer:
+        """From a file that `python -m pinna.calibration` wrote."""
         with h5py.File(path, "r", locking=False) as file:
             return cls(file.attrs["rig"], {name: dataset[()] for name, dataset in file.items()})
 

@@ -8,7 +8,7 @@ import numpy as np
 from pinna.errors import PinnaError, check_choice
 
 REGIONS = "skin", "hair", "clothes"  # stored solutions number them in this order
-USUAL = {"clothes": 0.3}  # nearest to measurements; soft skin or hair brought real heads no nearer
+USUAL = {"clothes": 0.3}  # docs/accuracy.md holds this, and soft skin and hair, against measurements
 MOST_ADMITTANCE = 2.0
 HIGHEST_CORNER_HZ = 100_000
 

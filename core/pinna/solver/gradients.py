@@ -126,7 +126,7 @@ class DifferentiableHrtf:
         slack: float = 1.0,
     ) -> None:
         if not 1 <= slack <= MOST_SLACK:
-            raise PinnaError(f"`slack` is {slack:g}; give 1 to {MOST_SLACK}")
+            raise PinnaError(f"the slack is {slack:g}; give 1 to {MOST_SLACK}")
         settings = settings or Settings()
         positions = source_positions(positions)
         self._head = checked(as_head(head), ear, note)

@@ -172,9 +172,9 @@ class Renderer:
         self._launch(_draw_faces, screen, corners, buffer)
 
         image = self._zeros(ears, len(cameras), size, size, dtype=torch.uint8)
-        depth = self._zeros(ears, len(cameras), size, size, dtype=torch.int16)
+        depth = self._zeros(ears, len(cameras), size, size, dtype=torch.int16).view(torch.uint16)
         self._launch(_unpack, buffer.view(-1), image.view(-1), depth.view(-1))
-        return image, depth.view(torch.uint16)
+        return image, depth
 
     def rasterise(
         self, vertices: np.ndarray, faces: np.ndarray, cameras: Cameras, lamps: np.ndarray | None = None
