@@ -35,7 +35,7 @@ def test_a_fit_lies_on_its_scan_and_goes_through_the_other_stages(shell, rig):
     assert 1 < rows(shell("pinna distance restored.ply ours.ply --json"))[0]["hausdorff"] < 8
     shell("pinna head fit.h5 -o restored-head.ply; pinna head fit.h5 --as-scanned --shoulder-width 400 -o bust.ply")
     assert np.ptp(pinna.read_mesh(shell.folder / "bust.ply").vertices[:, 1]) == pytest.approx(400, abs=1)
-    shell.refuses("pinna head fit.h5 --shoulder-drop 20 -o bad.h5", "--shoulder-drop is 20")
+    shell.refuses("pinna head fit.h5 --shoulder-drop 20 -o bad.h5", "drop is 20")
     shell.refuses("pinna mesh m.h5 --restored -o bad.ply", "no restoration", "--restored")
 
 

@@ -47,7 +47,7 @@ class Shoulders:
     def __post_init__(self) -> None:
         for name, (low, high) in LIMITS_MM.items():
             if not low <= getattr(self, name) <= high:
-                raise PinnaError(f"`shoulder_{name}` is {getattr(self, name):g}; give {low} to {high} mm")
+                raise PinnaError(f"the shoulders' {name} is {getattr(self, name):g}; give {low} to {high} mm")
 
     @property
     def chest_level(self) -> float:

@@ -23,7 +23,7 @@ def test_shoulders_have_their_measurements_and_leave_the_head_as_it_was(bust):
 
 
 def test_shoulders_of_no_human_size_are_refused():
-    with pytest.raises(pinna.PinnaError, match="`shoulder_drop` is 16; give 100 to 260 mm"):
+    with pytest.raises(pinna.PinnaError, match="shoulders' drop is 16; give 100 to 260 mm"):
         pinna.head(pinna.sample(1), shoulder_drop=16)
 
 
