@@ -23,7 +23,7 @@ from pinna.rig.template import Template
 from pinna.solver.gradients import DifferentiableHrtf
 from pinna.solver.settings import Settings
 
-# With these, a score and its slope take a third of the default's time. The HRTF moves by about 0.1 dB.
+# Coarser than the defaults, for speed. The HRTF moves by about 0.1 dB.
 FINENESS = 0.7
 SLACK = 8.0
 BANDS = len(EDGES_HZ) - 1

@@ -71,7 +71,7 @@ def _tensor(values: np.ndarray) -> torch.Tensor:
 
 
 class _Spread(torch.autograd.Function):
-    """Values (n, c) times the transpose of a sparse matrix, which SciPy does several times as fast as torch."""
+    """Values (n, c) times the transpose of a SciPy sparse matrix."""
 
     @staticmethod
     def forward(context: Any, values: torch.Tensor, matrix: sparse.csr_array) -> torch.Tensor:
